@@ -1,0 +1,1 @@
+gpuevent_dep = declare_dependency(include_directories: public_includes)

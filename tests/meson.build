@@ -1,0 +1,13 @@
+subdir('fake_cuda')
+subdir('bench')
+
+catch2_dep = dependency('catch2', required: get_option('tests'))
+if not catch2_dep.found()
+  subdir_done()
+endif
+
+subdir('support')
+subdir('unit')
+subdir('conformance')
+subdir('abi')
+subdir('stress')
