@@ -1,0 +1,139 @@
+// How long GPU work takes, with the launch and the events' own time kept out.
+// SPDX-License-Identifier: MIT
+#ifndef GPUEVENT_CPP_BENCH_HPP
+#define GPUEVENT_CPP_BENCH_HPP
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "context.hpp"
+#include "error.hpp"
+#include "owner.hpp"
+#include "refs.hpp"
+#include "time.hpp"
+
+namespace gpuevent {
+
+// A zero or empty field means the default of evt_bench_options.
+struct BenchOptions {
+    bool cold = false;             // flush the L2 cache before each sample, by reading
+    bool flush_by_writing = false; // implies cold
+    bool manual_start = false;     // after each Bench::next: reset the inputs, then Bench::start
+    bool gate = true;              // turn it off for work that blocks the host
+    bool calibrate = true;
+    std::uint32_t warmup_runs = 0;
+    std::uint32_t min_samples = 0;
+    std::uint32_t max_samples = 0;
+    std::optional<Timeout> max_time = std::nullopt; // for sampling
+    std::optional<Timeout> timeout = std::nullopt;  // for one run of the work
+    double target_noise = 0;
+};
+
+struct BenchStats : evt_bench_stats {
+    [[nodiscard]] Milliseconds median() const noexcept { return Milliseconds(median_ms); }
+    [[nodiscard]] bool gated() const noexcept { return (applied & EVT_APPLIED_GATE) != 0; }
+    [[nodiscard]] bool flushed() const noexcept { return (applied & EVT_APPLIED_FLUSH) != 0; }
+    [[nodiscard]] bool calibrated() const noexcept {
+        return (applied & EVT_APPLIED_CALIBRATION) != 0;
+    }
+};
+
+// while (bench.next()) launch_work(stream);
+class Bench : public detail::Owner<evt_bench, evt_bench_destroy> {
+public:
+    explicit Bench(StreamRef stream = {}, const BenchOptions& options = {})
+        : Bench(detail::StreamLease(stream), c_options(options)) {}
+
+    // Ends the run in progress. True if the caller is to queue its work once more.
+    [[nodiscard]] bool next() const {
+        std::int32_t more = 0;
+        check(evt_bench_next(handle(), &more));
+        return more != 0;
+    }
+
+    // With manual_start, once after each next: what was queued before is not timed.
+    void start() const { check(evt_bench_start(handle())); }
+
+    [[nodiscard]] BenchStats result() const {
+        BenchStats stats{detail::sized<evt_bench_stats>()};
+        check(evt_bench_result(handle(), &stats));
+        return stats;
+    }
+
+    // In the order taken.
+    [[nodiscard]] std::vector<Milliseconds> samples() const {
+        std::size_t count = 0;
+        check(evt_bench_samples(handle(), nullptr, 0, &count));
+        if (count == 0) return {};
+        std::vector<double> ms(count);
+        check(evt_bench_samples(handle(), ms.data(), ms.size(), &count));
+        ms.resize(count);
+        return std::vector<Milliseconds>(ms.begin(), ms.end());
+    }
+
+private:
+    Bench(detail::StreamLease stream, const evt_bench_options& options)
+        : Owner(create(stream.handle(), options)), stream_(std::move(stream)) {}
+
+    static evt_bench create(evt_stream stream, const evt_bench_options& options) {
+        evt_bench bench = nullptr;
+        check(evt_bench_create(stream, &options, &bench));
+        return bench;
+    }
+
+    // In C zero means the default, so a limit that has run out becomes the shortest there is.
+    static std::int64_t c_limit(const std::optional<Timeout>& limit) noexcept {
+        if (!limit) return 0;
+        return limit->ns() == 0 ? 1 : limit->ns();
+    }
+
+    static evt_bench_options c_options(const BenchOptions& options) noexcept {
+        auto c = detail::sized<evt_bench_options>();
+        if (options.cold) c.flags |= EVT_BENCH_COLD;
+        if (options.flush_by_writing) c.flags |= EVT_BENCH_FLUSH_BY_WRITING;
+        if (options.manual_start) c.flags |= EVT_BENCH_MANUAL_START;
+        if (!options.gate) c.flags |= EVT_BENCH_NO_GATE;
+        if (!options.calibrate) c.flags |= EVT_BENCH_NO_CALIBRATION;
+        c.warmup_runs = options.warmup_runs;
+        c.min_samples = options.min_samples;
+        c.max_samples = options.max_samples;
+        c.max_time_ns = c_limit(options.max_time);
+        c.timeout_ns = c_limit(options.timeout);
+        c.target_noise = options.target_noise;
+        return c;
+    }
+
+    detail::StreamLease stream_;
+};
+
+// Times what `work()` queues on the stream. If it throws, the gate opens and the exception passes.
+template <class Work>
+[[nodiscard]] BenchStats bench(Work&& work, StreamRef stream = {},
+                               const BenchOptions& options = {}) {
+    const Bench run(stream, options);
+    while (run.next()) {
+        if (options.manual_start) run.start();
+        work();
+    }
+    return run.result();
+}
+
+// The same, with an untimed `setup()` before each run, to reset the inputs.
+template <class Work, class Setup>
+[[nodiscard]] BenchStats bench(Work&& work, StreamRef stream, BenchOptions options, Setup&& setup) {
+    options.manual_start = true;
+    const Bench run(stream, options);
+    while (run.next()) {
+        setup();
+        run.start();
+        work();
+    }
+    return run.result();
+}
+
+} // namespace gpuevent
+
+#endif

@@ -1,0 +1,143 @@
+// Named zones on a GPU timeline.
+// SPDX-License-Identifier: MIT
+#ifndef GPUEVENT_CPP_TRACE_HPP
+#define GPUEVENT_CPP_TRACE_HPP
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "context.hpp"
+#include "error.hpp"
+#include "owner.hpp"
+#include "refs.hpp"
+#include "text.hpp"
+#include "time.hpp"
+
+namespace gpuevent {
+
+// A zero or empty field means the default of evt_trace_options.
+struct TraceOptions {
+    std::string label = {};
+    std::uint32_t history_zones = 0;
+    std::uint32_t in_flight_zones = 0;
+};
+
+using TraceCounts = evt_trace_counts;
+using ZoneStats = evt_zone_stats;
+using FinishedZone = evt_zone;
+
+// An open zone: it covers what is queued on its stream until it ends or goes out of scope.
+class [[nodiscard]] Zone {
+public:
+    Zone(const Zone&) = delete;
+    Zone(Zone&& other) noexcept
+        : trace_(other.trace_),
+          stream_(std::move(other.stream_)),
+          id_(std::exchange(other.id_, 0)) {}
+    Zone& operator=(const Zone&) = delete;
+    Zone& operator=(Zone&& other) noexcept {
+        Zone incoming(std::move(other));
+        std::swap(trace_, incoming.trace_);
+        std::swap(stream_, incoming.stream_);
+        std::swap(id_, incoming.id_);
+        return *this;
+    }
+
+    // A failure here is not thrown; the trace counts the zone as dropped.
+    ~Zone() {
+        if (id_ != 0) evt_trace_end(trace_, id_);
+    }
+
+    // As in FinishedZone; 0 once ended or moved from.
+    [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+
+    // Ends it now, unless it has ended, and throws a failure.
+    void end() {
+        if (id_ != 0) check(evt_trace_end(trace_, std::exchange(id_, 0)));
+    }
+
+private:
+    friend class Trace;
+    Zone(evt_trace trace, StreamRef stream, const char* name) : trace_(trace), stream_(stream) {
+        check(evt_trace_begin(trace_, stream_.handle(), name, &id_));
+    }
+
+    evt_trace trace_;
+    detail::StreamLease stream_;
+    std::uint64_t id_ = 0;
+};
+
+class Trace : public detail::Owner<evt_trace, evt_trace_destroy> {
+public:
+    Trace() : Trace(TraceOptions()) {}
+    explicit Trace(const TraceOptions& options) : Owner(create(options)) {}
+
+    Zone zone(const detail::Text& name, StreamRef stream = {}) const {
+        return {handle(), stream, name.c_str()};
+    }
+
+    [[nodiscard]] TraceCounts counts() const {
+        auto counts = detail::sized<TraceCounts>();
+        check(evt_trace_count(handle(), &counts));
+        return counts;
+    }
+
+    // One row per name that has finished zones, in order of first use.
+    [[nodiscard]] std::vector<ZoneStats> summary() const {
+        std::size_t count = 0;
+        check(evt_trace_summary(handle(), nullptr, sizeof(ZoneStats), 0, &count));
+        std::vector<ZoneStats> rows;
+        // A spare row shows whether more names got a finished zone since they were counted.
+        while (count >= rows.size()) {
+            rows.resize((2 * count) + 1);
+            check(evt_trace_summary(handle(), rows.data(), sizeof(ZoneStats), rows.size(), &count));
+        }
+        rows.resize(count);
+        return rows;
+    }
+
+    // Up to `max_zones` that finished since `cursor`, which starts at 0 and is moved on.
+    [[nodiscard]] std::vector<FinishedZone> read(std::uint64_t& cursor,
+                                                 std::size_t max_zones = SIZE_MAX) const {
+        constexpr std::size_t batch = 64;
+        std::vector<FinishedZone> zones;
+        std::uint64_t position = cursor; // the caller's moves only if the zones reach the caller
+        std::size_t total = 0;
+        while (total == zones.size() && total < max_zones) {
+            const std::size_t room = max_zones - total < batch ? max_zones - total : batch;
+            zones.resize(total + room);
+            std::size_t count = 0;
+            check(evt_trace_read(handle(), &position, &zones[total], sizeof(FinishedZone), room,
+                                 &count));
+            total += count;
+        }
+        zones.resize(total);
+        cursor = position;
+        return zones;
+    }
+
+    // Waits up to the timeout for the zones ended so far, then writes Chrome trace JSON.
+    void write(const detail::Text& path, Timeout timeout = std::chrono::seconds(10)) const {
+        check(evt_trace_write(handle(), path.c_str(), timeout.ns()));
+    }
+
+private:
+    static evt_trace create(const TraceOptions& options) {
+        auto c = detail::sized<evt_trace_options>();
+        const detail::Text label(options.label);
+        if (!options.label.empty()) c.label = label.c_str();
+        c.history_zones = options.history_zones;
+        c.in_flight_zones = options.in_flight_zones;
+        evt_trace trace = nullptr;
+        check(evt_trace_create(&c, &trace));
+        return trace;
+    }
+};
+
+} // namespace gpuevent
+
+#endif
