@@ -1,0 +1,40 @@
+# Optimising test code costs minutes of compile time and buys nothing.
+test_options = ['optimization=0']
+
+test_support_includes = [include_directories('..'), public_includes]
+test_support_lib = static_library(
+  'test_support',
+  'check.cpp',
+  'cuda.cpp',
+  'fixture.cpp',
+  'gate.cpp',
+  'handles.cpp',
+  'main.cpp',
+  'process.cpp',
+  'runner.cpp',
+  'target.cpp',
+  include_directories: test_support_includes,
+  dependencies: [catch2_dep, threads_dep, dl_dep],
+  override_options: test_options,
+)
+
+# Holds main. Add gpuevent_dep or gpuevent_objects_dep beside it.
+test_support_dep = declare_dependency(
+  link_with: test_support_lib,
+  include_directories: test_support_includes,
+  dependencies: [catch2_dep, threads_dep, dl_dep],
+)
+
+# The environment that picks each suite's target.
+test_targets = {
+  'host': {'GPUEVENT_BACKEND': 'host'},
+  'opencl': {'GPUEVENT_BACKEND': 'opencl'},
+  'gpu': {'GPUEVENT_BACKEND': 'cuda'},
+}
+test_depends = []
+if is_variable('fake_cuda_lib')
+  test_targets += {
+    'fake': {'GPUEVENT_BACKEND': 'cuda', 'GPUEVENT_CUDA_LIBRARY': fake_cuda_lib.full_path()},
+  }
+  test_depends += fake_cuda_lib
+endif
