@@ -1,0 +1,172 @@
+// Modules and kernels. No PTX is run: a kernel's name says what it does.
+#include <cstring>
+
+#include "driver.hpp"
+
+namespace fake_cuda {
+namespace {
+
+constexpr Nanoseconds empty_kernel_duration = 850;
+constexpr Nanoseconds launch_duration = 1020; // with one timed record, the 2.3 us of a gated pair
+constexpr Nanoseconds launch_latency = 4000;
+constexpr std::uint64_t longest_guessed_duration = 60'000'000'000; // any address is higher
+constexpr std::uint64_t flushed_bytes_per_ns = 2500;
+constexpr const char* blanks = " \t\r\n";
+
+template <class Value>
+Value parameter(void** parameters, int index) {
+    if (parameters == nullptr) crash("the kernel's parameters are missing");
+    Value value;
+    std::memcpy(&value, parameters[index], sizeof value);
+    return value;
+}
+
+void fault(Context& context) {
+    context.root().fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+    abandon_work(context.root());
+}
+
+// Finds ".entry NAME(FIRST, ...".
+bool find_entry(const std::string& ptx, Function& function) {
+    const std::string keyword = ".entry";
+    for (auto at = ptx.find(keyword); at != std::string::npos; at = ptx.find(keyword, at + 1)) {
+        const auto begin = ptx.find_first_not_of(blanks, at + keyword.size());
+        const auto end = ptx.find_first_of(" \t\r\n({", begin);
+        if (end == std::string::npos || ptx.compare(begin, end - begin, function.name) != 0) {
+            continue;
+        }
+        const std::string first = ptx.substr(end, ptx.find_first_of(",){", end) - end);
+        for (const char* type : {".u64", ".s64", ".b64"}) {
+            if (first.find(type) != std::string::npos) function.first_parameter_is_64_bit = true;
+        }
+        return true;
+    }
+    return false;
+}
+
+CUresult load_module(CUmodule* handle, const void* image) {
+    if (handle == nullptr || image == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    auto module = std::make_shared<Module>();
+    TRY(healthy_current_context(module->context));
+    TRY(check_unsafe_call());
+    module->ptx = static_cast<const char*>(image);
+    if (module->ptx.find(".entry") == std::string::npos) return CUDA_ERROR_INVALID_IMAGE;
+    TRY(block_until_idle(module->context->root()));
+    *handle = driver().modules.add(std::move(module));
+    return CUDA_SUCCESS;
+}
+
+std::shared_ptr<Module> find_module(CUmodule handle) {
+    auto module = driver().modules[handle];
+    if (module->context->destroyed) crash("the module's context was destroyed or reset");
+    return module;
+}
+
+} // namespace
+
+CUresult kernel_work(const Function& function, void** parameters, Work& work) {
+    if (function.context->destroyed) crash("the kernel's context was destroyed or reset");
+    const std::string& name = function.name;
+    std::uint64_t ns = 0;
+    if (name == "fault") {
+        work.on_end = fault;
+    } else if (name == "store_after") {
+        ns = parameter<std::uint64_t>(parameters, 0);
+        work.on_end = [target = parameter<CUdeviceptr>(parameters, 1),
+                       value = parameter<std::uint32_t>(parameters, 2)](Context& context) {
+            is_mapped(target, sizeof value) ? device_store(target, value) : fault(context);
+        };
+    } else if (name == "wait_flag") {
+        work.may_start = [flag = parameter<CUdeviceptr>(parameters, 0),
+                          value = parameter<std::uint32_t>(parameters, 1)] {
+            return device_load(flag) >= value;
+        };
+    } else if (name == "evt_flush_read" || name == "evt_flush_write") {
+        const auto bytes = parameter<std::uint64_t>(parameters, 1);
+        ns = bytes / flushed_bytes_per_ns;
+        work.on_end = [buffer = parameter<CUdeviceptr>(parameters, 0), bytes](Context& context) {
+            if (!is_mapped(buffer, bytes)) fault(context);
+        };
+    } else if (function.first_parameter_is_64_bit) {
+        if (parameters == nullptr) return CUDA_ERROR_INVALID_VALUE;
+        ns = parameter<std::uint64_t>(parameters, 0);
+        if (ns > longest_guessed_duration) ns = 0;
+    }
+    work.duration = empty_kernel_duration + static_cast<Nanoseconds>(ns);
+    return CUDA_SUCCESS;
+}
+
+Work launch_overhead() {
+    Work work;
+    work.latency = launch_latency;
+    work.duration = launch_duration;
+    work.takes_queue_entry = true;
+    return work;
+}
+
+CUresult finish_launch(const Stream& stream) {
+    if (!driver().launch_blocking) return CUDA_SUCCESS;
+    return block_until_done(*stream.context, {stream.last});
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+    ENTER(cuModuleLoadData);
+    return load_module(module, image);
+}
+
+CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*option_count*/,
+                            int* /*options*/, void** /*values*/) {
+    ENTER(cuModuleLoadDataEx);
+    return load_module(module, image);
+}
+
+CUresult cuModuleUnload(CUmodule handle) {
+    ENTER_AS(cuModuleUnload, Call::Needs::init_and_cannot_fail);
+    const auto module = find_module(handle);
+    ContextPtr context;
+    TRY(current_context(context));
+    for (const auto& entry : module->functions) driver().functions.objects.erase(entry.second);
+    driver().modules.objects.erase(handle);
+    TRY(block_until_idle(module->context->root()));
+    return injected_failure(FunctionId::cuModuleUnload);
+}
+
+CUresult cuModuleGetFunction(CUfunction* result, CUmodule handle, const char* name) {
+    ENTER(cuModuleGetFunction);
+    if (result == nullptr || name == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    const auto module = find_module(handle);
+    TRY(health(*module->context));
+    if (!module->functions.contains(name)) {
+        auto function = std::make_shared<Function>(Function{module->context, name});
+        if (!find_entry(module->ptx, *function)) return CUDA_ERROR_NOT_FOUND;
+        TRY(block_until_idle(module->context->root()));
+        module->functions[name] = driver().functions.add(std::move(function));
+    }
+    *result = module->functions[name];
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z,
+                        unsigned /*shared_bytes*/, CUstream handle, void** parameters,
+                        void** /*extra*/) {
+    ENTER(cuLaunchKernel);
+    if (kernel == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+    const auto function = driver().functions[kernel];
+    StreamPtr stream;
+    TRY(find_stream_for_launch(handle, stream));
+    const unsigned threads = block_x * block_y * block_z;
+    if (grid_x == 0 || grid_y == 0 || grid_z == 0 || threads == 0 || threads > 1024) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    Work work;
+    TRY(kernel_work(*function, parameters, work));
+    if (&function->context->root() != &stream->context->root()) return CUDA_ERROR_INVALID_HANDLE;
+    if (stream->capture) return submit(stream, std::move(work));
+
+    TRY(submit(stream, launch_overhead()));
+    enqueue(stream, std::move(work));
+    return finish_launch(*stream);
+}
+
+} // namespace fake_cuda

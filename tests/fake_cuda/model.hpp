@@ -1,0 +1,147 @@
+// The test driver's objects. One lock guards them all.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "cuda_api.hpp"
+
+namespace fake_cuda {
+
+using Nanoseconds = std::int64_t;
+inline constexpr Nanoseconds unknown_time = std::numeric_limits<Nanoseconds>::max();
+
+struct Capture;
+struct Context;
+struct Event;
+struct Operation;
+struct Stream;
+using ContextPtr = std::shared_ptr<Context>;
+using EventPtr = std::shared_ptr<Event>;
+using OperationPtr = std::shared_ptr<Operation>;
+using StreamPtr = std::shared_ptr<Stream>;
+
+// What a stream or a graph node is asked to do.
+struct Work {
+    Nanoseconds latency = 0; // from the host's call to the earliest start
+    Nanoseconds duration = 0;
+    bool takes_queue_entry = false;
+    std::function<bool()> may_start;              // polled once the work is first in its stream
+    std::function<void(Nanoseconds)> on_schedule; // given the time at which it will end
+    std::function<void(Context&)> on_end;
+};
+
+// Work in a stream. Its end is worked out as soon as nothing unpredictable is ahead of it.
+struct Operation {
+    Work work;
+    std::vector<OperationPtr> after;
+    Nanoseconds earliest_start = 0;
+    Nanoseconds end = unknown_time;
+};
+
+// A primary context that is reset and retained again is a new one under the old handle.
+struct Context {
+    CUcontext handle = nullptr;
+    unsigned long long id = 0;
+    CUdevice device = 0;
+    ContextPtr green_parent;
+    bool is_primary = false;
+    bool destroyed = false;
+    CUresult fault = CUDA_SUCCESS;
+    int blocked_frees = 0;
+    StreamPtr legacy;
+    std::vector<StreamPtr> busy_streams; // destroyed ones too: their work still runs
+
+    Context& root() { return green_parent ? *green_parent : *this; }
+};
+
+struct Stream {
+    ContextPtr context;
+    unsigned long long id = 0;
+    unsigned flags = 0;
+    int priority = 0;
+    bool is_legacy = false;
+    bool listed_busy = false;
+    int blocked_launchers = 0;
+    std::deque<OperationPtr> unscheduled;
+    std::deque<OperationPtr> queue_entries;
+    OperationPtr last;
+    Nanoseconds free_at = 0;
+    std::shared_ptr<Capture> capture;
+    std::vector<std::size_t> capture_tail; // the nodes that the next captured one follows
+
+    [[nodiscard]] bool is_blocking() const { return (flags & CU_STREAM_NON_BLOCKING) == 0; }
+};
+
+struct SharedSlot;
+
+struct Event {
+    ContextPtr context;
+    unsigned flags = 0;
+    OperationPtr record;
+    std::shared_ptr<Capture> capture; // of the latest record, if that was captured
+    std::vector<std::size_t> capture_tail;
+    SharedSlot* slot = nullptr; // holds the state of an interprocess event
+    CUipcEventHandle ipc_handle{};
+    bool imported = false;
+
+    [[nodiscard]] bool is_timed() const { return (flags & CU_EVENT_DISABLE_TIMING) == 0; }
+};
+
+struct Node {
+    Work work;
+    EventPtr records;
+    EventPtr waits_for;
+    std::vector<std::size_t> after;
+};
+
+struct Graph {
+    std::vector<Node> nodes;
+};
+
+struct Thread {
+    struct Current {
+        CUcontext handle;
+        bool pushed_after_destroy;
+    };
+    std::vector<Current> contexts;
+    int capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+    std::unordered_map<unsigned long long, StreamPtr> per_thread_streams; // by context id
+};
+
+struct Capture {
+    std::uint64_t id = 0;
+    int mode = 0;
+    const Thread* thread = nullptr;
+    bool invalidated = false;
+    bool ended = false;
+    std::vector<StreamPtr> streams; // the one that began it is first
+    Graph graph;
+};
+
+struct Function {
+    ContextPtr context;
+    std::string name;
+    bool first_parameter_is_64_bit = false;
+};
+
+struct Module {
+    ContextPtr context;
+    std::string ptx;
+    std::unordered_map<std::string, CUfunction> functions;
+};
+
+struct Memory {
+    enum class Kind : std::uint8_t { device, pinned, registered };
+    ContextPtr context;
+    Kind kind;
+    std::size_t size;
+};
+
+} // namespace fake_cuda
