@@ -1,8 +1,28 @@
 conformance_sources = files(
+  'bench_test.cpp',
+  'context_test.cpp',
+  'event_test.cpp',
+  'every_call.cpp',
+  'notifier_test.cpp',
+  'process_test.cpp',
+  'rules_test.cpp',
   'stream_test.cpp',
+  'trace_test.cpp',
+  'wait_test.cpp',
 )
 conformance_deps = [gpuevent_dep, test_support_dep]
 conformance_args = []
+
+json_dep = dependency('nlohmann_json', required: get_option('tests'))
+if json_dep.found()
+  conformance_sources += files('trace_file_test.cpp')
+  conformance_deps += json_dep
+  conformance_args += '-DTRACE_FORMAT_1_SAMPLE="@0@"'.format(
+    meson.current_source_dir() / 'trace_format_1.json',
+  )
+else
+  warning('Without nlohmann_json, trace files are not tested.')
+endif
 
 # Each may add to the three lists above, and to test_depends.
 subdir('cpp')

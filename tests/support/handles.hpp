@@ -81,7 +81,7 @@ Struct sized() {
 
 template <class Handle>
 Handle from_bits(uintptr_t bits) {
-    return reinterpret_cast<Handle>(bits); // NOLINT(performance-no-int-to-ptr): handles are numbers
+    return reinterpret_cast<Handle>(bits);
 }
 
 inline uintptr_t bits_of(const void* handle) { return reinterpret_cast<uintptr_t>(handle); }

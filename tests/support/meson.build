@@ -13,6 +13,7 @@ test_support_lib = static_library(
   'process.cpp',
   'runner.cpp',
   'target.cpp',
+  'threads.cpp',
   include_directories: test_support_includes,
   dependencies: [catch2_dep, threads_dep, dl_dep],
   override_options: test_options,

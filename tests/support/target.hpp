@@ -20,6 +20,17 @@ void needs_test_driver();
 void needs_real_gpu();
 void needs_opencl();
 
+#ifdef __SANITIZE_THREAD__
+constexpr bool under_tsan = true;
+#else
+constexpr bool under_tsan = false;
+#endif
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool under_asan = true;
+#else
+constexpr bool under_asan = false;
+#endif
+
 // Durations are nanoseconds, as in the ABI: 5 * ms.
 constexpr int64_t us = 1000;
 constexpr int64_t ms = 1000 * us;

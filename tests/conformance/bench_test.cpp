@@ -1,0 +1,314 @@
+// A busy machine can spoil any one run, so what rests on statistics is tried until it holds.
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
+#include <optional>
+#include <vector>
+
+#include "support/test.hpp"
+
+using namespace test;
+
+namespace {
+
+// Exactly this many samples, after one warm-up run.
+evt_bench_options fixed(uint32_t samples, uint32_t flags = 0) {
+    auto options = sized<evt_bench_options>();
+    options.flags = flags;
+    options.warmup_runs = 1;
+    options.min_samples = samples;
+    options.max_samples = samples;
+    return options;
+}
+
+struct Run {
+    evt_bench_stats stats = sized<evt_bench_stats>();
+    std::vector<double> samples;
+    size_t runs = 0;
+
+    [[nodiscard]] bool warns(uint32_t warning) const { return (stats.warnings & warning) != 0; }
+};
+
+struct Benching : OnDevice {
+    using Work = std::function<void(evt_bench, size_t)>;
+
+    [[nodiscard]] Run run(const evt_bench_options* options, const Work& work) const {
+        const Bench bench = make_bench(stream, options);
+        Run result;
+        for (int32_t more = 1; more != 0;) {
+            REQUIRE_OK(evt_bench_next(bench, &more));
+            if (more != 0) work(bench, result.runs++);
+        }
+        size_t count = 0;
+        REQUIRE_OK(evt_bench_result(bench, &result.stats));
+        REQUIRE_OK(evt_bench_samples(bench, nullptr, 0, &count));
+        result.samples.resize(count);
+        REQUIRE_OK(evt_bench_samples(bench, result.samples.data(), count, &count));
+        REQUIRE(count == result.stats.count);
+        return result;
+    }
+
+    [[nodiscard]] Run run(const evt_bench_options& options, int64_t length) const {
+        return run(&options, [&](evt_bench, size_t) { delay(length); });
+    }
+
+    void delay(int64_t ns) const { REQUIRE_OK(evt_stream_delay(stream, ns)); }
+};
+
+} // namespace
+
+TEST_CASE_METHOD(Benching, "A bench with no options times work of known length", "[bench]") {
+    Run result;
+    CHECK(eventually([&] {
+        result = run(nullptr, [&](evt_bench, size_t) { delay(2 * ms); });
+        return result.stats.median_ms < 3;
+    }));
+    CHECK(result.stats.min_ms >= 1.97);
+    CHECK(result.stats.count >= 10);
+    CHECK(result.runs >= result.stats.count + 2);
+    CHECK(result.stats.stop_reason != EVT_STOP_NONE);
+    CHECK(result.stats.stop_reason != EVT_STOP_FAILED);
+    CHECK_FALSE(result.warns(EVT_WARNING_NO_WORK));
+}
+
+TEST_CASE_METHOD(Benching, "The statistics are those of the samples", "[bench]") {
+    const auto options = fixed(41);
+    const auto length_of = [](size_t run) {
+        return static_cast<int64_t>(1 + (run * 17 % 41)) * 50;
+    };
+    Run result = run(&options, [&](evt_bench, size_t run) { delay(length_of(run) * us); });
+    const evt_bench_stats& stats = result.stats;
+    std::vector<double>& samples = result.samples;
+    REQUIRE(samples.size() == 41);
+    if (!result.warns(EVT_WARNING_GATE_OPENED)) {
+        CHECK(result.runs == 42);
+        for (size_t i = 0; i < samples.size(); ++i) {
+            CHECK(samples[i] * 1000 >= (static_cast<double>(length_of(i + 1)) * 0.99) - 5);
+        }
+    }
+
+    std::sort(samples.begin(), samples.end());
+    CHECK(stats.min_ms == Approx(samples.front()));
+    CHECK(stats.max_ms == Approx(samples.back()));
+    CHECK(stats.median_ms == Approx(samples[20]));
+    CHECK(stats.mean_ms == Approx(std::accumulate(samples.begin(), samples.end(), 0.0) / 41));
+    const auto lies_between = [&](double value, size_t low, size_t high) {
+        return value >= samples[low] - 1e-9 && value <= samples[high] + 1e-9;
+    };
+    CHECK(lies_between(stats.q1_ms, 9, 11));
+    CHECK(lies_between(stats.q3_ms, 29, 31));
+    CHECK(lies_between(stats.p99_ms, 39, 40));
+    // For 41 samples, the 95% interval of the median runs from the 14th to the 28th.
+    CHECK(lies_between(stats.median_low_ms, 12, 14));
+    CHECK(lies_between(stats.median_high_ms, 26, 28));
+    CHECK(stats.raw_median_ms - stats.offset_ms == Approx(stats.median_ms));
+    CHECK(result.warns(EVT_WARNING_NOISE));
+}
+
+TEST_CASE_METHOD(Benching, "The result says which corrections applied", "[bench]") {
+    constexpr uint32_t gated = EVT_APPLIED_GATE | EVT_APPLIED_CALIBRATION;
+    const std::vector<std::pair<uint32_t, uint32_t>> applied_on_cuda{
+        {0, gated},
+        {EVT_BENCH_COLD, gated | EVT_APPLIED_FLUSH},
+        {EVT_BENCH_FLUSH_BY_WRITING, gated | EVT_APPLIED_FLUSH},
+        {EVT_BENCH_NO_CALIBRATION, EVT_APPLIED_GATE},
+        {EVT_BENCH_NO_GATE, 0},
+        {EVT_BENCH_NO_GATE | EVT_BENCH_COLD, EVT_APPLIED_FLUSH},
+    };
+    for (const auto& row : applied_on_cuda) {
+        CAPTURE(row.first);
+        Run result;
+        CHECK(eventually([&] {
+            result = run(fixed(3, row.first), 50 * us);
+            return !result.warns(EVT_WARNING_GATE_OPENED);
+        }));
+        CHECK(result.stats.applied == (on_cuda() ? row.second : 0));
+        CHECK((result.stats.offset_ms > 0) ==
+              ((result.stats.applied & EVT_APPLIED_CALIBRATION) != 0));
+    }
+}
+
+TEST_CASE_METHOD(Benching, "A bench says why it stopped", "[bench]") {
+    const auto uneven = [&](evt_bench, size_t run) { delay(static_cast<int64_t>(run) * 100 * us); };
+    auto options = sized<evt_bench_options>();
+    options.target_noise = 1e-9;
+    SECTION("the sample limit") {
+        options.max_samples = 12;
+        options.max_time_ns = EVT_FOREVER;
+        const Run result = run(&options, uneven);
+        CHECK(result.stats.stop_reason == EVT_STOP_SAMPLE_LIMIT);
+        CHECK(result.stats.count == 12);
+    }
+    SECTION("a sample limit below the default minimum") {
+        options.max_samples = 3;
+        CHECK(run(&options, uneven).stats.count == 3);
+    }
+    SECTION("the time limit") {
+        options.max_time_ns = 1;
+        const Run result = run(&options, uneven);
+        CHECK(result.stats.stop_reason == EVT_STOP_TIME_LIMIT);
+        CHECK(result.stats.count == 1);
+    }
+    SECTION("the time limit, but not before the minimum") {
+        options.max_time_ns = 1;
+        options.min_samples = 7;
+        const Run result = run(&options, uneven);
+        CHECK(result.stats.stop_reason == EVT_STOP_TIME_LIMIT);
+        CHECK(result.stats.count == 7);
+    }
+    SECTION("convergence") {
+        options.max_time_ns = EVT_FOREVER;
+        options.target_noise = 0.5;
+        const Run result = run(options, 1 * ms);
+        CHECK(result.stats.stop_reason == EVT_STOP_CONVERGED);
+        CHECK_FALSE(result.warns(EVT_WARNING_NOISE));
+    }
+}
+
+TEST_CASE_METHOD(Benching, "Warm-up runs are not samples", "[bench]") {
+    auto options = fixed(3, EVT_BENCH_NO_GATE);
+    options.warmup_runs = 4;
+    const Run result = run(&options, [&](evt_bench, size_t run) { delay(run < 4 ? 1 : 2 * ms); });
+    CHECK(result.runs == 7);
+    CHECK(result.stats.min_ms >= 1.97);
+}
+
+TEST_CASE_METHOD(Benching, "Times that move during the run raise a warning", "[bench]") {
+    const auto options = fixed(40);
+    const auto slowing = [&](evt_bench, size_t run) { delay(run <= 20 ? 200 * us : 3 * ms); };
+    CHECK(eventually([&] { return run(&options, slowing).warns(EVT_WARNING_DRIFT); }));
+    CHECK(eventually([&] { return !run(options, 1 * ms).warns(EVT_WARNING_DRIFT); }));
+}
+
+TEST_CASE_METHOD(Benching, "Work on the wrong stream raises a warning", "[bench]") {
+    const Stream wrong = make_stream(context);
+    const auto options = fixed(10);
+    Run result;
+    CHECK(eventually([&] {
+        result = run(&options, [&](evt_bench, size_t run) {
+            if (run == 0) CHECK_OK(evt_stream_delay(wrong, 100 * us));
+        });
+        return result.warns(EVT_WARNING_NO_WORK);
+    }));
+    CHECK(result.stats.min_ms >= 0);
+    CHECK(result.stats.median_low_ms >= 0);
+}
+
+TEST_CASE_METHOD(Benching, "What is queued before a manual start is not timed", "[bench]") {
+    const auto options = fixed(5, EVT_BENCH_MANUAL_START);
+    const auto reset_then_work = [&](evt_bench bench, size_t) {
+        int32_t more = 1;
+        delay(5 * ms);
+        CHECK_STATUS(evt_bench_next(bench, &more), EVT_ERROR_INVALID_ARGUMENT);
+        CHECK_ERROR_MENTIONS("evt_bench_start");
+        CHECK_OK(evt_bench_start(bench));
+        CHECK_STATUS(evt_bench_start(bench), EVT_ERROR_INVALID_ARGUMENT);
+        delay(1 * ms);
+    };
+    Run result;
+    CHECK(eventually([&] {
+        result = run(&options, reset_then_work);
+        return result.stats.median_ms < 4;
+    }));
+    CHECK(result.stats.count == 5);
+    CHECK(result.stats.min_ms >= 0.98);
+    CHECK_STATUS(evt_bench_start(make_bench(stream, &options)), EVT_ERROR_INVALID_ARGUMENT);
+}
+
+TEST_CASE_METHOD(Benching, "Results can be read during the run, and stay after it", "[bench]") {
+    const auto options = fixed(3, EVT_BENCH_NO_GATE);
+    const Bench bench = make_bench(stream, &options);
+    stream.reset();
+    auto stats = sized<evt_bench_stats>();
+    int32_t more = 0;
+    for (int run = 0; run < 2; ++run) {
+        REQUIRE_OK(evt_bench_next(bench, &more));
+        CHECK_STATUS(evt_bench_start(bench), EVT_ERROR_INVALID_ARGUMENT);
+        CHECK_STATUS(evt_bench_result(bench, &stats), EVT_ERROR_NOT_READY);
+        CHECK(std::isnan(stats.median_ms));
+    }
+    REQUIRE_OK(evt_bench_next(bench, &more));
+    CHECK_OK(evt_bench_result(bench, &stats));
+    CHECK(stats.count == 1);
+    CHECK(stats.stop_reason == EVT_STOP_NONE);
+    CHECK(stats.median_low_ms == stats.median_high_ms);
+
+    for (const int32_t expected : {1, 0, 0, 0}) {
+        CHECK_OK(evt_bench_next(bench, &more));
+        CHECK(more == expected);
+    }
+    std::vector<double> samples(5, -1);
+    size_t count = 0;
+    CHECK_OK(evt_bench_samples(bench, samples.data(), 2, &count));
+    CHECK((count == 2 && samples[1] >= 0 && samples[2] == -1));
+    CHECK_OK(evt_bench_samples(bench, samples.data(), 5, &count));
+    CHECK((count == 3 && samples[2] >= 0 && samples[3] == -1));
+}
+
+TEST_CASE_METHOD(Benching, "Hung work gives TIMEOUT and ends the bench", "[bench]") {
+    auto options = fixed(10);
+    options.timeout_ns = 100 * ms;
+    const Bench bench = make_bench(stream, &options);
+    std::optional<Gate> hang;
+    evt_status status = EVT_OK;
+    int32_t more = 1;
+    for (int run = 0; more != 0; ++run) {
+        status = evt_bench_next(bench, &more);
+        if (run == 3 && more != 0) hang.emplace(stream, 400 * ms);
+    }
+    if (!hang || hang->may_have_run_out()) skip("the machine is too busy to time this");
+    CHECK_STATUS(status, EVT_ERROR_TIMEOUT);
+    hang->open();
+    CHECK_OK(evt_stream_synchronize_for(stream, patience));
+    CHECK_STATUS(evt_bench_next(bench, &more), EVT_ERROR_TIMEOUT);
+    CHECK(more == 0);
+    auto stats = sized<evt_bench_stats>();
+    CHECK_OK(evt_bench_result(bench, &stats));
+    CHECK(stats.stop_reason == EVT_STOP_FAILED);
+}
+
+TEST_CASE_METHOD(Benching, "Work that blocks the host does not hang a bench", "[bench]") {
+    const auto options = fixed(5);
+    const Run result = run(&options, [&](evt_bench, size_t) {
+        delay(1 * ms);
+        REQUIRE_OK(evt_stream_synchronize_for(stream, patience));
+    });
+    CHECK(result.warns(EVT_WARNING_GATE_OPENED) == on_cuda());
+    CHECK(result.stats.applied == 0);
+    CHECK(result.stats.count == 5);
+    CHECK(result.stats.min_ms >= 0.98);
+}
+
+TEST_CASE_METHOD(Benching, "Leaving the loop early frees the stream", "[bench]") {
+    const auto options = fixed(100);
+    for (evt_stream timed : {stream.get(), evt_stream{}}) {
+        Bench bench = make_bench(timed, &options);
+        for (int32_t run = 0, more = 0; run < 3; ++run) REQUIRE_OK(evt_bench_next(bench, &more));
+        bench.reset();
+        CHECK_OK(evt_stream_synchronize_for(timed, patience));
+    }
+}
+
+TEST_CASE_METHOD(Benching, "Bad bench options are refused by name", "[bench]") {
+    const auto check_refused = [&](auto field, auto value, const char* name, evt_status expected) {
+        CAPTURE(name, value);
+        auto options = fixed(5);
+        options.*field = value;
+        Bench bench;
+        CHECK_STATUS(evt_bench_create(stream, &options, bench.out()), expected);
+        CHECK_ERROR_MENTIONS(name);
+        CHECK(is_invalid(bench));
+    };
+    using Options = evt_bench_options;
+    constexpr evt_status invalid = EVT_ERROR_INVALID_ARGUMENT;
+    check_refused(&Options::min_samples, 6U, "min_samples", invalid);
+    check_refused(&Options::max_time_ns, -2, "max_time_ns", invalid);
+    check_refused(&Options::timeout_ns, -2, "timeout_ns", invalid);
+    check_refused(&Options::target_noise, -0.1, "target_noise", invalid);
+    check_refused(&Options::target_noise, std::nan(""), "target_noise", invalid);
+    check_refused(&Options::max_samples, EVT_MAX_SAMPLES + 1U, "max_samples", EVT_ERROR_LIMIT);
+    check_refused(&Options::warmup_runs, EVT_MAX_SAMPLES + 1U, "warmup_runs", EVT_ERROR_LIMIT);
+    const auto largest = fixed(EVT_MAX_SAMPLES);
+    CHECK_OK(evt_bench_create(stream, &largest, Bench().out()));
+}

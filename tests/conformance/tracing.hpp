@@ -1,0 +1,69 @@
+// The fixture of the trace tests.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/test.hpp"
+
+namespace test {
+
+struct Tracing : OnDevice {
+    Trace trace = make_trace();
+
+    void restart(uint32_t history_zones, uint32_t in_flight_zones, const char* label = nullptr) {
+        auto options = sized<evt_trace_options>();
+        options.history_zones = history_zones;
+        options.in_flight_zones = in_flight_zones;
+        options.label = label;
+        trace = make_trace(&options);
+    }
+
+    uint64_t begin(const std::string& name, evt_stream on) {
+        uint64_t zone = 0;
+        REQUIRE_OK(evt_trace_begin(trace, on, name.c_str(), &zone));
+        EXPECT(zone != 0);
+        return zone;
+    }
+
+    uint64_t add_zone(const std::string& name, evt_stream on, int64_t length = 0) {
+        const uint64_t zone = begin(name, on);
+        if (length > 0) REQUIRE_OK(evt_stream_delay(on, length));
+        REQUIRE_OK(evt_trace_end(trace, zone));
+        return zone;
+    }
+
+    [[nodiscard]] evt_trace_counts counts() const {
+        auto counts = sized<evt_trace_counts>();
+        REQUIRE_OK(evt_trace_count(trace, &counts));
+        return counts;
+    }
+
+    void settle() const {
+        REQUIRE(eventually([&] { return counts().pending == 0; }));
+    }
+
+    // These two wait for the zones ended so far.
+    [[nodiscard]] std::vector<evt_zone> history() const {
+        settle();
+        std::vector<evt_zone> zones(counts().finished + 1);
+        uint64_t cursor = 0;
+        size_t count = 0;
+        REQUIRE_OK(
+            evt_trace_read(trace, &cursor, zones.data(), sizeof zones[0], zones.size(), &count));
+        zones.resize(count);
+        return zones;
+    }
+
+    [[nodiscard]] std::vector<evt_zone_stats> summary() const {
+        settle();
+        size_t count = 0;
+        REQUIRE_OK(evt_trace_summary(trace, nullptr, sizeof(evt_zone_stats), 0, &count));
+        std::vector<evt_zone_stats> rows(count);
+        REQUIRE_OK(evt_trace_summary(trace, rows.data(), sizeof rows[0], rows.size(), &count));
+        REQUIRE(count == rows.size());
+        return rows;
+    }
+};
+
+} // namespace test
