@@ -1,0 +1,55 @@
+#include "core/backend.hpp"
+
+namespace gpuevent {
+
+Status fail_no_ipc(evt_backend backend) {
+    return fail(EVT_ERROR_UNSUPPORTED, "the %s backend has no interprocess events; only CUDA has",
+                backend_name(backend));
+}
+
+bool Context::try_retain() {
+    uint64_t count = references_.load();
+    while (count != 0 && !references_.compare_exchange_weak(count, count + 1)) {
+    }
+    return count != 0;
+}
+
+void Context::release_counted() {
+    if (references_.fetch_sub(1) != 1) return;
+    // Attachments call the backend's methods, so they go before its destructor runs.
+    for (auto& attachment : attachments_) delete attachment.load();
+    delete this;
+}
+
+Attachment* Context::attach(Attachment::Key key, Attachment* candidate) {
+    Attachment* present = nullptr;
+    if (attachments_[key].compare_exchange_strong(present, candidate)) return candidate;
+    delete candidate;
+    return present;
+}
+
+Status Context::capture_id(Native /*stream*/, uint64_t& id) {
+    id = 0;
+    return EVT_OK;
+}
+
+Status Context::export_event(Native /*event*/, uint8_t* /*bytes*/) {
+    return fail_no_ipc(backend());
+}
+
+Status Context::import_event(const uint8_t* /*bytes*/, Native& /*event*/) {
+    return fail_no_ipc(backend());
+}
+
+const char* backend_name(evt_backend backend) {
+    switch (backend) {
+        case EVT_BACKEND_CUDA:
+            return "CUDA";
+        case EVT_BACKEND_OPENCL:
+            return "OpenCL";
+        default:
+            return "host";
+    }
+}
+
+} // namespace gpuevent

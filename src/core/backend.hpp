@@ -1,0 +1,192 @@
+#pragma once
+
+// What a backend provides: a Backend, and the Contexts that it hands out. Any method may be called
+// from any thread at any time, and reports a failure through fail() or fail_in_driver().
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/base/memory.hpp"
+#include "core/pool.hpp"
+#include "core/status.hpp"
+
+namespace gpuevent {
+
+// The backend's own object. A null stream is the context's default one.
+using Native = void*;
+
+// What a record or a wait does on a stream that is being captured into a graph.
+enum class InCapture : uint8_t {
+    kRefuse,   // nothing: the answer is kCapturing
+    kJoin,     // becomes an edge of the graph
+    kExternal, // becomes a node that uses the real event
+};
+
+// The means to time work as a profiler would.
+class Instruments {
+public:
+    // A word of memory that a stream can wait on and a plain store can change, for ever.
+    using GateWord = std::atomic<uint32_t>;
+    static constexpr int kKernelsInGraph = 200;
+
+    virtual Status take_gate(GateWord*& gate) = 0;
+    virtual void return_gate(GateWord& gate) = 0;
+    // Holds the stream until the word has reached `ticket`, counting with wrap-around.
+    virtual Status wait_at_gate(Native stream, GateWord& gate, uint32_t ticket) = 0;
+
+    virtual Status flush_cache(Native stream, bool by_writing) = 0;
+
+    // May block, so it comes before any gate is closed; the launches then do not.
+    virtual Status prepare_empty_kernels() = 0;
+    virtual Status launch_empty_kernel(Native stream) = 0;
+    virtual Status launch_empty_kernel_graph(Native stream) = 0;
+
+protected:
+    ~Instruments() = default;
+};
+
+// State that a higher layer keeps for as long as a context lives.
+struct Attachment : Allocated, Immovable {
+    enum Key : uint8_t { kClock, kCalibration, kDefaultStreamLabel, kKeyCount };
+    virtual ~Attachment() = default;
+};
+
+class Context : public Allocated, Immovable {
+public:
+    struct Traits {
+        evt_backend backend;
+        int32_t device;
+        Native native; // null if the backend has no native objects
+        // A native event can be recorded again. If not, each record makes a new one.
+        bool reuses_events;
+        // Deleted with its last reference. Otherwise it lives for ever, references to it are free,
+        // and it may reuse events.
+        bool counted;
+    };
+
+    explicit Context(const Traits& traits) : traits_(traits) {}
+    virtual ~Context() = default;
+
+    [[nodiscard]] evt_backend backend() const { return traits_.backend; }
+    [[nodiscard]] int32_t device() const { return traits_.device; }
+    [[nodiscard]] Native native() const { return traits_.native; }
+    [[nodiscard]] bool reuses_events() const { return traits_.reuses_events; }
+    [[nodiscard]] bool counted() const { return traits_.counted; }
+
+    // The count starts at 0. try_retain is for a backend's own list of counted contexts: it fails
+    // for one that has no references, and so may be on its way out.
+    void retain() {
+        if (counted()) references_.fetch_add(1);
+    }
+    bool try_retain();
+    void release() {
+        if (counted()) release_counted();
+    }
+
+    MarkerPool& pool() { return pool_; }
+
+    // Null if there is no memory for it.
+    template <class T>
+    T* attachment() {
+        Attachment* present = attachments_[T::kKey].load();
+        return static_cast<T*>(present != nullptr ? present : attach(T::kKey, new T(*this)));
+    }
+
+    virtual Status check_alive() { return EVT_OK; }
+    // Fills in the name and the driver's version.
+    virtual Status describe(evt_device_info& info) = 0;
+    virtual Status push() { return EVT_OK; }
+    virtual Status pop() { return EVT_OK; }
+    virtual Status synchronize() = 0;
+
+    virtual Status create_stream(uint32_t flags, int32_t priority, Native& stream) = 0;
+    // Undoes create_stream, or Backend::wrap_stream if `borrowed`. Never waits.
+    virtual void destroy_stream(Native stream, bool borrowed) = 0;
+    // The object that a caller's own driver calls can use, also for the default stream.
+    virtual Status lend_stream(Native stream, Native& lent) {
+        lent = stream;
+        return EVT_OK;
+    }
+    // The same for every wrap of one stream, and below 2^62.
+    virtual Status stream_id(Native stream, uint64_t& id) = 0;
+    // EVT_OK if it is idle, else kPending or kCapturing.
+    virtual Status query_stream(Native stream) = 0;
+    virtual Status delay(Native stream, int64_t ns) = 0;
+    // The capture that the stream is in, or 0.
+    virtual Status capture_id(Native stream, uint64_t& id);
+    virtual bool can_join_captures(Native /*stream*/) { return false; }
+
+    // Where events are not reused, this only checks the flags and leaves `event` null.
+    virtual Status create_event(uint32_t flags, Native& event) = 0;
+    virtual Status borrow_event(Native event) = 0;
+    // Undoes create_event and record, or borrow_event if `borrowed`. Never waits.
+    virtual void destroy_event(Native event, bool borrowed) = 0;
+
+    // These three are called on the stream's, or the start's, context. `owner` is the (other)
+    // event's: of the same backend, but maybe another context.
+    virtual Status record(Native stream, Context& owner, Native& event, InCapture mode) = 0;
+    virtual Status wait_event(Native stream, Context& owner, Native event, InCapture mode) = 0;
+    virtual Status elapsed(Native start, Context& owner, Native end, double& ms) = 0; // or kPending
+
+    // EVT_OK if it is complete, else kPending. Neither this nor elapsed may block.
+    virtual Status query_event(Native event) = 0;
+    // Whether the device's clock is CLOCK_MONOTONIC itself, and if so a complete event's time.
+    [[nodiscard]] virtual bool has_host_clock() const { return false; }
+    virtual int64_t host_time_of(Native /*event*/) { return 0; }
+
+    virtual Status export_event(Native event, uint8_t* bytes);
+    virtual Status import_event(const uint8_t* bytes, Native& event);
+
+    virtual Instruments* instruments() { return nullptr; }
+
+private:
+    void release_counted();
+    Attachment* attach(Attachment::Key key, Attachment* candidate);
+
+    const Traits traits_;
+    std::atomic<Attachment*> attachments_[Attachment::kKeyCount] = {};
+    std::atomic<uint64_t> references_{0};
+    MarkerPool pool_;
+};
+
+using ContextRef = Ref<Context>;
+
+struct WrappedStream {
+    ContextRef context;
+    bool only_this_thread = false;
+};
+
+class Backend {
+public:
+    // Loads the driver; once that has worked, this is cheap. The methods below come after it.
+    virtual Status load() = 0;
+    // Fills in the version, the file and the device count, as far as the last load got.
+    virtual void describe(evt_backend_info& info) = 0;
+    virtual int32_t device_count() = 0;
+    // `device` is in range.
+    virtual Status describe_device(int32_t device, evt_device_info& info) = 0;
+    virtual Status open_context(int32_t device, ContextRef& context) = 0;
+    virtual Status default_context(ContextRef& context) { return open_context(0, context); }
+    virtual Status wrap_context(Native native, ContextRef& context) = 0;
+    // Comes without a load if the caller gave a context, which is then in `wrapped` already.
+    virtual Status wrap_stream(Native native, WrappedStream& wrapped) = 0;
+
+protected:
+    ~Backend() = default;
+};
+
+// Each is defined by its backend.
+Backend& cuda_backend();
+Backend& host_backend();
+Backend* opencl_backend(); // null if the library was built without it
+
+// The rest of what the OpenCL backend offers; built without it, they say no and do nothing.
+bool opencl_has_platform();
+bool opencl_has_amd_blas();
+bool opencl_has_amd_fft();
+Status finish_opencl_queues();
+
+const char* backend_name(evt_backend backend);
+[[gnu::cold]] Status fail_no_ipc(evt_backend backend);
+
+} // namespace gpuevent

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/handle.hpp"
+
+namespace gpuevent {
+
+[[nodiscard]] Status record_event(Handle event, Handle stream, bool external);
+
+} // namespace gpuevent

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <gpuevent/gpuevent.h>
+
+#include <cstdint>
+
+namespace gpuevent {
+
+using Status = evt_status;
+
+// Answers that pass between the layers and never reach a caller.
+inline constexpr Status kPending = -1;
+inline constexpr Status kCapturing = -2;
+
+// Notes why something failed and returns `status`. The note becomes the thread's last error only
+// if the failure reaches an entry point, so a failure that we recover from leaves no trace.
+[[gnu::cold, gnu::format(printf, 2, 3)]] Status fail(Status status, const char* format, ...);
+[[gnu::cold, gnu::format(printf, 3, 4)]] Status fail_in_driver(Status status, int32_t driver_error,
+                                                               const char* format, ...);
+[[gnu::cold]] Status fail_out_of_memory();
+[[gnu::cold]] Status fail_in_system(Status status, const char* action, int error_number);
+
+int32_t noted_driver_error();
+[[gnu::cold]] Status publish_failure(const char* function, Status status);
+
+const char* last_error();
+int32_t last_driver_error();
+const char* status_name(Status status);
+
+} // namespace gpuevent
+
+#define EVT_TRY(expression)                                                                \
+    do {                                                                                   \
+        if (const ::gpuevent::Status tried = (expression); tried != EVT_OK) [[unlikely]] { \
+            return tried;                                                                  \
+        }                                                                                  \
+    } while (false)

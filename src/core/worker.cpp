@@ -1,0 +1,116 @@
+#include "core/worker.hpp"
+
+#include <linux/futex.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "core/base/mutex.hpp"
+#include "core/base/time.hpp"
+#include "core/process.hpp"
+
+namespace gpuevent {
+namespace {
+
+// A thread that is stuck in the driver must not keep the process from ending.
+constexpr int64_t kExitPatience = 2 * kSecond;
+
+struct Workers {
+    Mutex mutex;
+    List<Worker> running;
+    bool exit_handler_registered = false;
+    bool exiting = false;
+};
+
+constinit PerProcess<Workers> workers;
+
+void stop_all_workers() {
+    Workers& all = workers.get();
+    const Lock lock(all.mutex);
+    all.exiting = true;
+    for (Worker* worker = all.running.front(); worker != nullptr; worker = worker->list_next) {
+        worker->request_stop();
+    }
+    const int64_t deadline = now_ns() + kExitPatience;
+    for (Worker* worker = all.running.front(); worker != nullptr; worker = worker->list_next) {
+        spin_until([&] { return worker->finished() || now_ns() > deadline; });
+    }
+}
+
+} // namespace
+
+void stop_workers_before_earlier_exit_handlers() { (void)std::atexit(stop_all_workers); }
+
+Status fail_shut_down() {
+    return fail(EVT_ERROR_SHUT_DOWN, "the process is exiting; finish GPU work before exit");
+}
+
+Status Worker::start(const char* name, void (*body)(void*), void* argument) {
+    Workers& all = workers.get();
+    const Lock lock(all.mutex);
+    if (all.exiting) return fail_shut_down();
+    if (!std::exchange(all.exit_handler_registered, true)) {
+        stop_workers_before_earlier_exit_handlers();
+    }
+    name_ = name;
+    body_ = body;
+    argument_ = argument;
+
+    sigset_t every_signal;
+    sigset_t saved;
+    sigfillset(&every_signal);
+    pthread_sigmask(SIG_SETMASK, &every_signal, &saved);
+    const int error = pthread_create(&thread_, nullptr, enter, this);
+    pthread_sigmask(SIG_SETMASK, &saved, nullptr);
+    if (error != 0) return fail_in_system(EVT_ERROR_OUT_OF_MEMORY, "cannot start a thread", error);
+
+    started_ = true;
+    all.running.push_back(*this);
+    return EVT_OK;
+}
+
+void* Worker::enter(void* self) {
+    auto& worker = *static_cast<Worker*>(self);
+    prctl(PR_SET_NAME, worker.name_);
+    prctl(PR_SET_TIMERSLACK, 1UL);
+    worker.body_(worker.argument_);
+    worker.finished_.store(true);
+    return nullptr;
+}
+
+void Worker::request_stop() {
+    stopping_.store(true);
+    wake();
+}
+
+void Worker::stop() {
+    if (!started_) return;
+    request_stop();
+    int saved = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved);
+    pthread_join(thread_, nullptr);
+    pthread_setcancelstate(saved, nullptr);
+    started_ = false;
+    const Lock lock(workers->mutex);
+    workers->running.remove(*this);
+}
+
+void Worker::sleep_until(int64_t deadline) {
+    uint32_t expected = kAwake;
+    const int64_t left = deadline - now_ns();
+    if (left > 0 && state_.compare_exchange_strong(expected, kAsleep)) {
+        const timespec length = to_timespec(left);
+        syscall(SYS_futex, &state_, FUTEX_WAIT_PRIVATE, kAsleep,
+                deadline == kNever ? nullptr : &length);
+    }
+    state_.exchange(kAwake);
+}
+
+void Worker::wake() {
+    if (state_.exchange(kWoken) == kAsleep) syscall(SYS_futex, &state_, FUTEX_WAKE_PRIVATE, 1);
+}
+
+} // namespace gpuevent

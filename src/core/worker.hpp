@@ -1,0 +1,55 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "core/base/list.hpp"
+#include "core/status.hpp"
+
+namespace gpuevent {
+
+// A library thread: its signals are blocked, and at exit it stops before the drivers do.
+class Worker : Immovable, public ListNode<Worker> {
+public:
+    ~Worker() { stop(); }
+
+    // Runs owner.run(), which must return soon after stopping() turns true.
+    template <class Owner>
+    [[nodiscard]] Status start(const char* name, Owner& owner) {
+        return start(name, [](void* self) { static_cast<Owner*>(self)->run(); }, &owner);
+    }
+    void request_stop();
+    void stop();
+
+    [[nodiscard]] bool started() const { return started_; }
+    [[nodiscard]] bool stopping() const { return stopping_.load(); }
+    [[nodiscard]] bool finished() const { return finished_.load(); }
+
+    // For the thread itself. Returns at once if it was woken since it last slept.
+    void sleep_until(int64_t deadline);
+    void wake();
+
+private:
+    enum State : uint32_t { kAwake, kWoken, kAsleep };
+
+    Status start(const char* name, void (*body)(void*), void* argument);
+    static void* enter(void* self);
+
+    const char* name_ = nullptr;
+    void (*body_)(void*) = nullptr;
+    void* argument_ = nullptr;
+    pthread_t thread_{};
+    bool started_ = false;
+    std::atomic<bool> stopping_{false};
+    std::atomic<bool> finished_{false};
+    std::atomic<uint32_t> state_{kAwake};
+};
+
+// Exit handlers run in reverse order, so a backend calls this after initialising its driver.
+void stop_workers_before_earlier_exit_handlers();
+
+[[gnu::cold]] Status fail_shut_down();
+
+} // namespace gpuevent
