@@ -1,0 +1,221 @@
+#include "backends/cuda/context.hpp"
+
+namespace gpuevent::cuda {
+namespace {
+
+CUstream as_stream(Native stream) { return static_cast<CUstream>(stream); }
+CUevent as_event(Native event) { return static_cast<CUevent>(event); }
+
+// Any other call on the legacy stream would break a blocking stream's capture.
+Status fail_legacy_in_capture() {
+    return fail_in_driver(EVT_ERROR_CAPTURED, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+                          "the default stream cannot be used while a blocking stream is being "
+                          "captured; end the capture, or capture a non-blocking stream");
+}
+
+// EVT_OK or kCapturing.
+Status probe_capture(Native stream) {
+    int capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    const CUresult result = driver.cuStreamIsCapturing(as_stream(stream), &capture);
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) [[unlikely]]
+        return fail_legacy_in_capture();
+    EVT_TRY(check(result, "cuStreamIsCapturing"));
+    return capture == CU_STREAM_CAPTURE_STATUS_NONE ? EVT_OK : kCapturing;
+}
+
+[[gnu::cold]] Status fail_on_event(CUresult result, const char* call) {
+    if (result != CUDA_ERROR_INVALID_VALUE) return fail_call(result, call);
+    return fail_in_driver(
+        EVT_ERROR_CAPTURED, result,
+        "the event was last recorded in a graph capture that has ended; record it "
+        "again, or with EVT_EXTERNAL to follow each launch");
+}
+
+Status check_event(CUresult result, const char* call) {
+    if (result == CUDA_SUCCESS) return EVT_OK;
+    return result == CUDA_ERROR_NOT_READY ? kPending : fail_on_event(result, call);
+}
+
+[[gnu::cold]] Status fail_mismatch(const char* what, const Context& one, const Context& other) {
+    return fail_in_driver(
+        EVT_ERROR_CONTEXT_MISMATCH, CUDA_ERROR_INVALID_HANDLE,
+        "%s belong to different contexts (on devices %d and %d); create each event "
+        "in the context of the stream that records it",
+        what, one.device(), other.device());
+}
+
+} // namespace
+
+Status describe_cuda_device(int32_t ordinal, evt_device_info& info) {
+    CUdevice device = 0;
+    EVT_TRY(EVT_CUDA(cuDeviceGet, &device, ordinal));
+    info.driver_version = driver_version();
+    return EVT_CUDA(cuDeviceGetName, info.name, sizeof info.name - 1, device);
+}
+
+Status CudaContext::fail_lost(CUresult result) {
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_CONTEXT_IS_DESTROYED &&
+        result != CUDA_ERROR_INVALID_CONTEXT) {
+        return fail_call(result, "cuCtxGetId");
+    }
+    lost_.store(true, std::memory_order_relaxed);
+    return fail_in_driver(EVT_ERROR_CONTEXT_LOST, CUDA_ERROR_CONTEXT_IS_DESTROYED,
+                          "the context on device %d was reset or destroyed, and its streams and "
+                          "events with it; open the context again and make new ones",
+                          device());
+}
+
+Status CudaContext::describe(evt_device_info& info) {
+    EVT_TRY(check_alive());
+    return describe_cuda_device(device(), info);
+}
+
+Status CudaContext::push() {
+    EVT_TRY(check_alive());
+    return EVT_CUDA(cuCtxPushCurrent, handle());
+}
+
+Status CudaContext::pop() {
+    CUcontext current = nullptr;
+    EVT_TRY(EVT_CUDA(cuCtxGetCurrent, &current));
+    if (current == handle()) return EVT_CUDA(cuCtxPopCurrent, &current);
+    EVT_TRY(check_alive());
+    return fail(
+        EVT_ERROR_INVALID_ARGUMENT,
+        "another context is current on this thread; pop in the reverse order of the pushes");
+}
+
+Status CudaContext::synchronize() {
+    const SetUpScope scope(*this);
+    EVT_TRY(scope.status());
+    return check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
+}
+
+Status CudaContext::create_stream(uint32_t flags, int32_t priority, Native& stream) {
+    const SetUpScope scope(*this);
+    EVT_TRY(scope.status());
+    CUstream made = nullptr;
+    EVT_TRY(EVT_CUDA(cuStreamCreateWithPriority, &made, flags, priority)); // which clamps it
+    stream = made;
+    return EVT_OK;
+}
+
+void CudaContext::destroy_stream(Native stream, bool borrowed) {
+    if (borrowed || check_alive() != EVT_OK) return;
+    const RelaxedCaptureMode relaxed;
+    driver.cuStreamDestroy(as_stream(stream));
+}
+
+Status CudaContext::stream_id(Native stream, uint64_t& id) {
+    EVT_TRY(check_alive());
+    CurrentContext current;
+    EVT_TRY(enter_for(stream, current));
+    const RelaxedCaptureMode relaxed;
+    EVT_TRY(relaxed.status());
+    unsigned long long found = 0;
+    EVT_TRY(EVT_CUDA(cuStreamGetId, as_stream(stream), &found));
+    id = found;
+    return EVT_OK;
+}
+
+Status CudaContext::query_stream(Native stream) {
+    EVT_TRY(check_alive());
+    CurrentContext current;
+    EVT_TRY(enter_for(stream, current));
+    EVT_TRY(probe_capture(stream));
+    const RelaxedCaptureMode relaxed;
+    EVT_TRY(relaxed.status());
+    const CUresult result = driver.cuStreamQuery(as_stream(stream));
+    return result == CUDA_ERROR_NOT_READY ? kPending : check(result, "cuStreamQuery");
+}
+
+Status CudaContext::delay(Native stream, int64_t ns) {
+    // A delay can be captured; only the legacy stream's refusal matters here.
+    uint64_t capture = 0;
+    if (!can_join_captures(stream)) EVT_TRY(capture_id(stream, capture));
+    return instruments_.delay(stream, ns);
+}
+
+Status CudaContext::capture_id(Native stream, uint64_t& id) {
+    id = 0;
+    EVT_TRY(check_alive());
+    CurrentContext current;
+    EVT_TRY(enter_for(stream, current));
+    if (const Status status = probe_capture(stream); status != kCapturing) return status;
+    int state = CU_STREAM_CAPTURE_STATUS_NONE;
+    EVT_TRY(EVT_CUDA(cuStreamGetCaptureInfo, as_stream(stream), &state, &id, nullptr, nullptr,
+                     nullptr));
+    ++id; // the driver's may be 0, as it is for a capture that someone has broken
+    return EVT_OK;
+}
+
+bool CudaContext::can_join_captures(Native stream) {
+    return reinterpret_cast<uintptr_t>(stream) > kLegacyStream;
+}
+
+Status CudaContext::create_event(uint32_t flags, Native& event) {
+    const SetUpScope scope(*this);
+    EVT_TRY(scope.status());
+    CUevent made = nullptr;
+    EVT_TRY(EVT_CUDA(cuEventCreate, &made, flags));
+    event = made;
+    return EVT_OK;
+}
+
+void CudaContext::destroy_event(Native event, bool borrowed) {
+    if (borrowed || check_alive() != EVT_OK) return;
+    const RelaxedCaptureMode relaxed; // an interprocess event takes memory with it
+    driver.cuEventDestroy(as_event(event));
+}
+
+Status CudaContext::record(Native stream, Context& owner, Native& event, InCapture mode) {
+    EVT_TRY(check_both_alive(owner));
+    CurrentContext current;
+    EVT_TRY(enter_for(stream, current));
+    if (mode == InCapture::kRefuse) [[likely]]
+        EVT_TRY(probe_capture(stream));
+    const CUresult result = mode == InCapture::kExternal
+                                ? driver.cuEventRecordWithFlags(as_event(event), as_stream(stream),
+                                                                CU_EVENT_RECORD_EXTERNAL)
+                                : driver.cuEventRecord(as_event(event), as_stream(stream));
+    if (result == CUDA_ERROR_INVALID_HANDLE) [[unlikely]] {
+        return fail_mismatch("the event and the stream", owner, *this);
+    }
+    return check(result, "cuEventRecord");
+}
+
+Status CudaContext::wait_event(Native stream, Context& owner, Native event, InCapture mode) {
+    EVT_TRY(check_both_alive(owner));
+    CurrentContext current;
+    EVT_TRY(enter_for(stream, current));
+    if (mode == InCapture::kRefuse) EVT_TRY(probe_capture(stream));
+    const unsigned flags = mode == InCapture::kExternal ? CU_EVENT_WAIT_EXTERNAL : 0;
+    const CUresult result = driver.cuStreamWaitEvent(as_stream(stream), as_event(event), flags);
+    return result == CUDA_SUCCESS ? EVT_OK : fail_on_event(result, "cuStreamWaitEvent");
+}
+
+Status CudaContext::elapsed(Native start, Context& owner, Native end, double& ms) {
+    EVT_TRY(check_both_alive(owner));
+    float measured = 0;
+    const CUresult result = driver.cuEventElapsedTime(&measured, as_event(start), as_event(end));
+    if (result == CUDA_ERROR_INVALID_HANDLE) [[unlikely]] {
+        // Of the driver's three reasons, the core has ruled out two, unless an event is shared.
+        if (&owner != this) return fail_mismatch("the two events", *this, owner);
+        return fail_in_driver(
+            EVT_ERROR_NOT_RECORDED, result,
+            "a shared event was never recorded, or its wrap did not name its real "
+            "flags and context; record both events first");
+    }
+    EVT_TRY(check_event(result, "cuEventElapsedTime"));
+    ms = measured;
+    return EVT_OK;
+}
+
+Status CudaContext::query_event(Native event) {
+    EVT_TRY(check_alive());
+    const RelaxedCaptureMode relaxed;
+    EVT_TRY(relaxed.status());
+    return check_event(driver.cuEventQuery(as_event(event)), "cuEventQuery");
+}
+
+} // namespace gpuevent::cuda

@@ -1,0 +1,194 @@
+// Finding, checking and initialising the driver.
+
+#include "backends/cuda/driver.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstdlib>
+
+#include "core/base/mutex.hpp"
+#include "core/base/text.hpp"
+#include "core/worker.hpp"
+
+namespace gpuevent::cuda {
+
+constinit Functions driver{};
+constinit std::atomic<uint32_t> detail::ready_epoch{0};
+
+namespace {
+
+constexpr const char* kDriverName = "libcuda.so.1";
+constexpr const char* kWslDriver = "/usr/lib/wsl/lib/libcuda.so.1";
+
+struct Loader {
+    Mutex mutex;
+    evt_backend_info found{};
+};
+
+constinit PerProcess<Loader> loader;
+// The process that called cuInit, or is in it. The driver works in no other.
+constinit std::atomic<uint32_t> initialising_epoch{0};
+
+Status open_library(void*& library) {
+    const char* named = secure_getenv("GPUEVENT_CUDA_LIBRARY");
+    const bool is_named = named != nullptr && *named != '\0';
+    library = dlopen(is_named ? named : kDriverName, RTLD_NOW | RTLD_LOCAL);
+    if (library != nullptr) return EVT_OK;
+
+    char reason[400];
+    const char* error = dlerror(); // NOLINT(concurrency-mt-unsafe): glibc keeps it per thread
+    copy_text(reason, error != nullptr ? error : "no reason given");
+    if (is_named) {
+        return fail(
+            EVT_ERROR_NO_DRIVER,
+            "cannot open the CUDA driver %.400s (%s); correct or unset GPUEVENT_CUDA_LIBRARY",
+            named, reason);
+    }
+    library = dlopen(kWslDriver, RTLD_NOW | RTLD_LOCAL);
+    if (library != nullptr) return EVT_OK;
+    return fail(
+        EVT_ERROR_NO_DRIVER,
+        "cannot open the CUDA driver %s (%s), nor %s; install NVIDIA's driver, name its file "
+        "in GPUEVENT_CUDA_LIBRARY, or set GPUEVENT_BACKEND=host to run without a GPU",
+        kDriverName, reason, kWslDriver);
+}
+
+Status fail_forked(CUresult result, const char* file) {
+    return fail_in_driver(EVT_ERROR_FORKED, result,
+                          "the CUDA driver %s was initialised before this process was forked, and "
+                          "cannot work here; fork before the first use of CUDA, or start the child "
+                          "with exec",
+                          file);
+}
+
+Status check_start(CUresult result, const char* call, const char* file) {
+    switch (result) {
+        case CUDA_ERROR_STUB_LIBRARY:
+            return fail_in_driver(EVT_ERROR_STUB_DRIVER, result,
+                                  "%s is the CUDA toolkit's stub, which is only for linking; take "
+                                  "its folder out of LD_LIBRARY_PATH and install NVIDIA's driver",
+                                  file);
+        case CUDA_ERROR_NO_DEVICE:
+            return fail_in_driver(EVT_ERROR_NO_DEVICE, result,
+                                  "the CUDA driver %s sees no device; check CUDA_VISIBLE_DEVICES, "
+                                  "nvidia-smi and, in a container, that it was given a GPU",
+                                  file);
+        case CUDA_ERROR_NOT_INITIALIZED:
+            return fail_forked(result, file);
+        case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
+        case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
+            return fail_in_driver(EVT_ERROR_DRIVER, result,
+                                  "the CUDA driver %s does not match the kernel's NVIDIA module; "
+                                  "reboot after a driver update, or install matching versions",
+                                  file);
+        default:
+            return check(result, call);
+    }
+}
+
+Status check_version(void* library, evt_backend_info& found) {
+    const auto get_version =
+        reinterpret_cast<DriverGetVersion>(dlsym(library, "cuDriverGetVersion"));
+    if (get_version == nullptr) {
+        return fail(EVT_ERROR_NO_DRIVER,
+                    "%s is not a CUDA driver (it has no cuDriverGetVersion); install NVIDIA's "
+                    "driver, or name its file in GPUEVENT_CUDA_LIBRARY",
+                    found.library);
+    }
+    int version = 0;
+    EVT_TRY(check_start(get_version(&version), "cuDriverGetVersion", found.library));
+    found.driver_version = version;
+    if (version >= kOldestDriver) return EVT_OK;
+    return fail(EVT_ERROR_DRIVER_TOO_OLD,
+                "the driver %s is for CUDA %d.%d, and 12.0 is the oldest that works; upgrade to "
+                "NVIDIA driver 525 or later",
+                found.library, version / 1000, version % 1000 / 10);
+}
+
+Status fail_missing(const char* function, const char* file) {
+    return fail(EVT_ERROR_DRIVER_TOO_OLD,
+                "the CUDA driver %s lacks %s; upgrade to NVIDIA driver 525 or later", file,
+                function);
+}
+
+Status find_functions(void* library, const evt_backend_info& found) {
+    const auto lookup = reinterpret_cast<GetProcAddress>(dlsym(library, "cuGetProcAddress_v2"));
+    if (lookup == nullptr) return fail_missing("cuGetProcAddress_v2", found.library);
+    Status status = EVT_OK;
+    const auto find = [&](const char* name, int version) {
+        void* address = nullptr;
+        if (status != EVT_OK || version > found.driver_version) return address;
+        int outcome = 0;
+        const CUresult result =
+            lookup(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &outcome);
+        if (version > kOldestDriver) return result == CUDA_SUCCESS ? address : nullptr;
+        status = check_start(result, "cuGetProcAddress", found.library);
+        if (status == EVT_OK && address == nullptr) status = fail_missing(name, found.library);
+        return address;
+    };
+#define EVT_FIND_FUNCTION(name, version, parameters) \
+    driver.name = reinterpret_cast<decltype(driver.name)>(find(#name, version));
+    EVT_CUDA_FUNCTIONS(EVT_FIND_FUNCTION)
+#undef EVT_FIND_FUNCTION
+    return status;
+}
+
+Status initialise(evt_backend_info& found) {
+    const uint32_t before = initialising_epoch.exchange(fork_epoch());
+    if (const CUresult result = driver.cuInit(0); result != CUDA_SUCCESS) {
+        initialising_epoch.store(before);
+        return check_start(result, "cuInit", found.library);
+    }
+    int count = 0;
+    EVT_TRY(EVT_CUDA(cuDeviceGetCount, &count));
+    if (count == 0) return check_start(CUDA_ERROR_NO_DEVICE, "cuDeviceGetCount", found.library);
+    found.device_count = count;
+    stop_workers_before_earlier_exit_handlers();
+    return EVT_OK;
+}
+
+} // namespace
+
+Status detail::load_driver_slowly() {
+    Loader& state = loader.get();
+    const Lock lock(state.mutex);
+    if (ready_epoch.load() == fork_epoch()) return EVT_OK;
+    evt_backend_info& found = state.found;
+    found = {};
+
+    const uint32_t initialised_in = initialising_epoch.load();
+    if (initialised_in != 0 && initialised_in != fork_epoch()) {
+        Dl_info file{};
+        const bool known = dladdr(reinterpret_cast<void*>(driver.cuInit), &file) != 0;
+        copy_text(found.library, known ? file.dli_fname : kDriverName);
+        return fail_forked(0, found.library);
+    }
+
+    // Never closed: a driver that has been called cannot be unloaded safely.
+    void* library = nullptr;
+    EVT_TRY(open_library(library));
+    const link_map* map = nullptr;
+    const bool known = dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0;
+    copy_text(found.library, known ? map->l_name : kDriverName);
+
+    EVT_TRY(check_version(library, found));
+    EVT_TRY(find_functions(library, found));
+    EVT_TRY(initialise(found));
+    ready_epoch.store(fork_epoch());
+    return EVT_OK;
+}
+
+int32_t driver_version() { return loader->found.driver_version; }
+
+int32_t driver_device_count() { return loader->found.device_count; }
+
+void describe_driver(evt_backend_info& info) {
+    const Lock lock(loader->mutex);
+    const evt_backend_info& found = loader->found;
+    info.driver_version = found.driver_version;
+    info.device_count = found.device_count;
+    copy_text(info.library, found.library);
+}
+
+} // namespace gpuevent::cuda

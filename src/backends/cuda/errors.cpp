@@ -1,0 +1,68 @@
+#include "backends/cuda/driver.hpp"
+
+namespace gpuevent::cuda {
+namespace {
+
+struct Meaning {
+    Status status;
+    const char* advice;
+};
+
+Meaning meaning_of(CUresult result) {
+    if (result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
+        result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD) {
+        return {EVT_ERROR_CAPTURED, "a graph capture does not allow this; end the capture first"};
+    }
+    switch (result) {
+        case CUDA_ERROR_OUT_OF_MEMORY:
+            return {EVT_ERROR_OUT_OF_MEMORY,
+                    "the driver is out of memory; free some and try again"};
+        case CUDA_ERROR_NOT_INITIALIZED:
+            return {EVT_ERROR_FORKED, "CUDA does not survive a fork; fork before its first use"};
+        case CUDA_ERROR_DEINITIALIZED:
+            return {EVT_ERROR_SHUT_DOWN, "the driver has shut down; finish GPU work before exit"};
+        case CUDA_ERROR_NO_DEVICE:
+        case CUDA_ERROR_INVALID_DEVICE:
+        case CUDA_ERROR_DEVICE_UNAVAILABLE:
+            return {EVT_ERROR_NO_DEVICE,
+                    "the device is missing, or another process has it to itself; see nvidia-smi"};
+        case CUDA_ERROR_CONTEXT_IS_DESTROYED:
+            return {EVT_ERROR_CONTEXT_LOST, "the context was reset or destroyed; open it again"};
+        case CUDA_ERROR_NOT_SUPPORTED:
+            return {EVT_ERROR_UNSUPPORTED, "this device or system cannot do that"};
+        case CUDA_ERROR_ECC_UNCORRECTABLE:
+        case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+        case CUDA_ERROR_ILLEGAL_ADDRESS:
+        case CUDA_ERROR_LAUNCH_TIMEOUT:
+        case CUDA_ERROR_ASSERT:
+        case CUDA_ERROR_HARDWARE_STACK_ERROR:
+        case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+        case CUDA_ERROR_MISALIGNED_ADDRESS:
+        case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+        case CUDA_ERROR_INVALID_PC:
+        case CUDA_ERROR_LAUNCH_FAILED:
+        case CUDA_ERROR_EXTERNAL_DEVICE:
+        case kErrorContained:
+        case kErrorTensorMemoryLeak:
+            return {EVT_ERROR_DEVICE_FAULT,
+                    "earlier GPU work faulted, and CUDA stays unusable until the process restarts; "
+                    "compute-sanitizer can find the kernel"};
+        default:
+            return {EVT_ERROR_DRIVER, "look that code up in the CUDA Driver API's reference"};
+    }
+}
+
+} // namespace
+
+Status fail_call(CUresult result, const char* call) {
+    const char* name = nullptr;
+    if (driver.cuGetErrorName == nullptr || driver.cuGetErrorName(result, &name) != CUDA_SUCCESS ||
+        name == nullptr) {
+        name = "an error";
+    }
+    const Meaning meaning = meaning_of(result);
+    return fail_in_driver(meaning.status, result, "%s gave %s (%d): %s", call, name, result,
+                          meaning.advice);
+}
+
+} // namespace gpuevent::cuda

@@ -1,0 +1,2 @@
+opencl_sources = files('absent.cpp')
+opencl_deps = []
