@@ -1,0 +1,119 @@
+#include "wait/poller.hpp"
+
+#include "wait/notifier.hpp"
+#include "wait/pacer.hpp"
+
+namespace gpuevent {
+namespace {
+
+// So that one busy lane cannot keep the others waiting.
+constexpr int kCompletionsPerTurn = 64;
+
+} // namespace
+
+Poller::~Poller() {
+    worker_.stop();
+    while (Lane* lane = lanes_.front()) discard(*lane);
+}
+
+Status Poller::find_lane(uint64_t key, Lane*& lane) {
+    lane = lanes_by_key_.find(key);
+    if (lane != nullptr) return EVT_OK;
+    lane = new Lane;
+    if (lane == nullptr) return fail_out_of_memory();
+    lane->key = key;
+    lanes_by_key_.insert(*lane);
+    lanes_.push_back(*lane);
+    return EVT_OK;
+}
+
+Status Poller::add(Watch& watch) {
+    if (worker_.stopping()) return fail_shut_down();
+    // Anyone may record a shared event on any stream, so it is in line with nothing.
+    const Marker& marker = *watch.marker;
+    const bool shared = (marker.word.load() & Marker::kShared) != 0;
+    const uint64_t key = shared ? 0 : marker.lane.load();
+    watch.order = key != 0 ? marker.order.load() : 0;
+    watch.arrival = ++arrivals_;
+    Lane* lane = nullptr;
+    EVT_TRY(find_lane(key != 0 ? key : reinterpret_cast<uintptr_t>(&marker), lane));
+    EVT_TRY(lane->add(watch));
+    if (&lane->first() == &watch) {
+        lane->waiting_since = lane->poll_at = now_ns();
+        worker_.wake();
+    }
+    return EVT_OK;
+}
+
+void Poller::remove(Watch& watch) {
+    if (polled_ == &watch) polled_ = nullptr;
+    watch.lane->remove(watch);
+}
+
+void Poller::discard(Lane& lane) {
+    lanes_by_key_.remove(lane);
+    lanes_.remove(lane);
+    delete &lane;
+}
+
+void Poller::run() {
+    const Lock lock(mutex_);
+    while (!worker_.stopping()) {
+        const int64_t next = poll_due_lanes();
+        const Unlock unlock(mutex_);
+        worker_.sleep_until(next);
+    }
+    // Any watch that is left means that the process is exiting.
+    for (Lane* lane = lanes_.front(); lane != nullptr; lane = lane->list_next) {
+        while (lane->size() > 0)
+            lane->first().notifier->complete(lane->first(), EVT_ERROR_SHUT_DOWN, 0);
+    }
+}
+
+// Returns when the next poll is due.
+int64_t Poller::poll_due_lanes() {
+    // Lanes that are nearly due go along, so that many lanes do not mean many wake-ups.
+    const int64_t now = now_ns();
+    int64_t next = kNever;
+    for (Lane* lane = lanes_.front(); lane != nullptr && !worker_.stopping();) {
+        if (lane->poll_at - now <= nap_after(now - lane->waiting_since) / 2) poll_lane(*lane);
+        Lane& visited = *std::exchange(lane, lane->list_next);
+        if (visited.size() == 0) {
+            discard(visited);
+        } else {
+            next = std::min(next, visited.poll_at);
+        }
+    }
+    return next;
+}
+
+void Poller::poll_lane(Lane& lane) {
+    int completed = 0;
+    while (lane.size() > 0 && completed < kCompletionsPerTurn && poll_watch(lane.first()))
+        ++completed;
+    // A lane is a guess: a stream's address can be reused. This bounds the harm of a wrong one.
+    if (completed == 0 && lane.size() > 1 && poll_watch(lane.another())) ++completed;
+    const int64_t now = now_ns();
+    if (completed > 0) lane.waiting_since = now;
+    lane.poll_at =
+        completed == kCompletionsPerTurn ? now : now + nap_after(now - lane.waiting_since);
+}
+
+// Whether the watch has left its lane.
+bool Poller::poll_watch(Watch& watch) {
+    polled_ = &watch;
+    MarkerHold marker = watch.marker;
+    Status status = EVT_OK;
+    {
+        const Unlock unlock(mutex_);
+        status = marker->poll();
+    }
+    marker = {};
+    if (polled_ == nullptr) return true;
+    polled_ = nullptr;
+    if (status == kPending) return false;
+    watch.notifier->complete(watch, status, status != EVT_OK ? noted_driver_error() : 0);
+    return true;
+}
+
+} // namespace gpuevent

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/hash_table.hpp"
+#include "core/base/list.hpp"
+#include "core/base/vector.hpp"
+#include "core/marker.hpp"
+
+namespace gpuevent {
+
+class Lane;
+class Notifier;
+
+// While pending, it is in a lane and in its notifier's table, by tag. Then it is in the notifier's
+// queue, so that completing never has to allocate.
+struct Watch : Allocated, HashNode<Watch>, ListNode<Watch> {
+    Notifier* notifier = nullptr;
+    MarkerHold marker;
+    Lane* lane = nullptr;
+    uint64_t order = 0;
+    uint64_t arrival = 0;
+    size_t position = 0; // in the lane
+    Status status = EVT_OK;
+    int32_t driver_error = 0;
+};
+
+// Watches whose records complete in a known order, so that only the first needs polling.
+// It is a binary heap, since watches may arrive in any order.
+class Lane : public Allocated, public HashNode<Lane>, public ListNode<Lane> {
+public:
+    [[nodiscard]] Status add(Watch& watch);
+    void remove(Watch& watch);
+
+    [[nodiscard]] size_t size() const { return heap_.size(); }
+    [[nodiscard]] Watch& first() const { return *heap_[0]; }
+    // Each of the others in turn.
+    Watch& another() { return *heap_[1 + turn_++ % (size() - 1)]; }
+
+    int64_t waiting_since = 0; // for the present first watch
+    int64_t poll_at = 0;
+
+private:
+    void place(Watch& watch, size_t position);
+    void settle(Watch& watch, size_t position);
+
+    Vector<Watch*> heap_;
+    size_t turn_ = 0;
+};
+
+} // namespace gpuevent
