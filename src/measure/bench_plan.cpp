@@ -1,0 +1,62 @@
+#include "measure/bench_plan.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gpuevent {
+namespace {
+
+// With fewer, even the range of the samples is no 95% interval.
+constexpr uint32_t kFewestForAnInterval = 6;
+
+Status check(const evt_bench_options& options) {
+    if (options.reserved != 0) return fail(EVT_ERROR_INVALID_ARGUMENT, "`reserved` must be 0");
+    if (std::max({options.warmup_runs, options.min_samples, options.max_samples}) >
+        EVT_MAX_SAMPLES) {
+        return fail(EVT_ERROR_LIMIT, "a bench takes at most %d samples, and as many warm-up runs",
+                    EVT_MAX_SAMPLES);
+    }
+    if (options.max_samples != 0 && options.min_samples > options.max_samples) {
+        return fail(EVT_ERROR_INVALID_ARGUMENT, "min_samples (%u) is above max_samples (%u)",
+                    options.min_samples, options.max_samples);
+    }
+    if (options.max_time_ns < EVT_FOREVER || options.timeout_ns < EVT_FOREVER) {
+        return fail(EVT_ERROR_INVALID_ARGUMENT,
+                    "max_time_ns or timeout_ns is negative; for no limit, pass EVT_FOREVER");
+    }
+    if (!std::isfinite(options.target_noise) || options.target_noise < 0) {
+        return fail(
+            EVT_ERROR_INVALID_ARGUMENT,
+            "target_noise must be a share of the median, such as 0.01, or 0 for the default");
+    }
+    return EVT_OK;
+}
+
+template <class T>
+T or_default(T value, T fallback) {
+    return value != 0 ? value : fallback;
+}
+
+} // namespace
+
+Status BenchPlan::from(const evt_bench_options& options, BenchPlan& plan) {
+    EVT_TRY(check(options));
+    const auto has = [&](uint32_t flags) { return (options.flags & flags) != 0; };
+    plan.flush = has(EVT_BENCH_COLD) ? Flush::kByReading : Flush::kNone;
+    if (has(EVT_BENCH_FLUSH_BY_WRITING)) plan.flush = Flush::kByWriting;
+    plan.manual_start = has(EVT_BENCH_MANUAL_START);
+    plan.gate = !has(EVT_BENCH_NO_GATE);
+    plan.calibration = !has(EVT_BENCH_NO_CALIBRATION);
+    plan.min_warmup_runs = or_default(options.warmup_runs, 2U);
+    plan.max_warmup_runs = or_default(options.warmup_runs, 200U);
+    plan.max_samples = or_default(options.max_samples, std::max(options.min_samples, 1000U));
+    plan.min_samples = or_default(options.min_samples, options.max_time_ns != 0 ? 1U : 10U);
+    plan.min_samples_to_converge =
+        std::max(or_default(options.min_samples, 30U), kFewestForAnInterval);
+    plan.max_time_ns = or_default(options.max_time_ns, 15 * kMillisecond);
+    plan.timeout_ns = or_default(options.timeout_ns, 10 * kSecond);
+    plan.target_noise = or_default(options.target_noise, 0.005);
+    return EVT_OK;
+}
+
+} // namespace gpuevent

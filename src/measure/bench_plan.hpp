@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "measure/sampler.hpp"
+
+namespace gpuevent {
+
+// A bench's options, checked and with the defaults filled in.
+struct BenchPlan {
+    [[nodiscard]] static Status from(const evt_bench_options& options, BenchPlan& plan);
+
+    Flush flush;
+    bool manual_start;
+    bool gate;
+    bool calibration;
+    uint32_t min_warmup_runs;
+    uint32_t max_warmup_runs;
+    uint32_t min_samples;
+    uint32_t min_samples_to_converge;
+    uint32_t max_samples;
+    int64_t max_time_ns;
+    int64_t timeout_ns;
+    double target_noise;
+};
+
+} // namespace gpuevent

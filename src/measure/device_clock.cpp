@@ -1,0 +1,153 @@
+#include "measure/device_clock.hpp"
+
+#include "core/query.hpp"
+#include "wait/pacer.hpp"
+
+namespace gpuevent {
+namespace {
+
+constexpr int kBracketsPerAnchor = 12;
+constexpr int64_t kMoment = kMillisecond;
+constexpr int64_t kRetryPeriod = 10 * kMillisecond;
+constexpr int64_t kFirstAnchorPatience = 5 * kSecond;
+// Within this, the driver's float is good to a few tens of nanoseconds.
+constexpr int64_t kNear = 500 * kMillisecond;
+// What the clocks may drift apart by, once the usual drift is allowed for: 20 ppm.
+constexpr int64_t kAgePerDrift = 50000;
+
+} // namespace
+
+DeviceClock::~DeviceClock() {
+    for (const Anchor& anchor : chain_.anchors()) context_.destroy_event(anchor.event, false);
+    for (Native event : spare_events_) {
+        if (event != nullptr) context_.destroy_event(event, false);
+    }
+    for (Native stream : streams_) {
+        if (stream != nullptr) context_.destroy_stream(stream, false);
+    }
+}
+
+bool DeviceClock::is_fresh() const {
+    const int64_t renewed_at = renewed_at_.load();
+    return context_.has_host_clock() ||
+           (renewed_at != 0 && now_ns() - renewed_at < 3 * kRenewalPeriod);
+}
+
+Status DeviceClock::renew(int64_t patience_ns) {
+    const auto is_due = [this] {
+        const int64_t renewed_at = renewed_at_.load();
+        return renewed_at == 0 || now_ns() - renewed_at >= kRenewalPeriod;
+    };
+    if (context_.has_host_clock() || !is_due()) return EVT_OK;
+    const Lock lock(renewal_mutex_);
+    const bool has_anchor = renewed_at_.load() != 0;
+    if (!is_due() || (has_anchor && now_ns() - last_attempt_ < kRetryPeriod)) return EVT_OK;
+
+    Status status = EVT_ERROR_TIMEOUT;
+    for (size_t tried = 0; tried < kStreams && status == EVT_ERROR_TIMEOUT; ++tried) {
+        status = take_anchor(kMoment);
+        if (status == EVT_ERROR_TIMEOUT) current_stream_ = (current_stream_ + 1) % kStreams;
+    }
+    if (status == EVT_ERROR_TIMEOUT && !has_anchor) status = take_anchor(patience_ns);
+    if (status != EVT_ERROR_TIMEOUT) return status;
+    last_attempt_ = now_ns();
+    if (has_anchor) return EVT_OK;
+    return fail(EVT_ERROR_TIMEOUT,
+                "every queue of the device is busy, so its clock cannot be read; try again later");
+}
+
+Status DeviceClock::bracket_a_record(Native& event, int64_t patience_ns, Bracket& bracket) {
+    Native& stream = streams_[current_stream_];
+    if (stream == nullptr) EVT_TRY(context_.create_stream(EVT_STREAM_NON_BLOCKING, 0, stream));
+    if (event != nullptr && !context_.reuses_events()) {
+        context_.destroy_event(std::exchange(event, nullptr), false);
+    }
+    if (event == nullptr) EVT_TRY(context_.create_event(EVT_DEFAULT, event));
+    bracket.earliest = now_ns();
+    EVT_TRY(context_.record(stream, context_, event, InCapture::kRefuse));
+    return paced_wait(patience_ns, WaitStyle::kPaced, nullptr, [&] {
+        const Status status = context_.query_event(event);
+        bracket.latest = now_ns();
+        return status;
+    });
+}
+
+Status DeviceClock::take_anchor(int64_t patience_ns) {
+    auto& [best_event, trial_event] = spare_events_;
+    Bracket best;
+    for (int count = 0; count < kBracketsPerAnchor; ++count) {
+        Bracket trial;
+        const Status status =
+            bracket_a_record(trial_event, count == 0 ? patience_ns : kMoment, trial);
+        if (status == EVT_ERROR_TIMEOUT && count > 0) break;
+        EVT_TRY(status);
+        if (trial.width() >= best.width()) continue;
+        best = trial;
+        std::swap(best_event, trial_event);
+    }
+
+    const Lock lock(chain_mutex_);
+    int64_t after_newest = 0;
+    if (!chain_.empty()) {
+        // An anchor that is vaguer than the old one has become would only make things worse.
+        const int64_t age = best.latest - renewed_at_.load();
+        if (best.width() > 2 * usual_width_ + age / kAgePerDrift) return EVT_ERROR_TIMEOUT;
+        EVT_TRY(offset_from(chain_.newest(), best_event, after_newest));
+    }
+    usual_width_ = best.width();
+    best_event = chain_.append(best_event, after_newest, best);
+    renewed_at_.store(best.latest);
+    return EVT_OK;
+}
+
+Status DeviceClock::offset_from(const Anchor& anchor, Native event, int64_t& ns) {
+    double ms = 0;
+    const Status status = context_.elapsed(anchor.event, context_, event, ms);
+    ns = to_ns(ms);
+    return status == kPending ? fail_not_ready() : status;
+}
+
+Status DeviceClock::time_of(Marker& marker, int64_t& ns) {
+    const NativeUse use(marker);
+    EVT_TRY(use.status());
+    if (context_.has_host_clock()) {
+        ns = context_.host_time_of(marker.event());
+        return EVT_OK;
+    }
+    const Lock lock(chain_mutex_);
+    if (chain_.empty()) return kPending;
+    const Anchor* anchor = &chain_.newest();
+    int64_t offset = 0;
+    EVT_TRY(offset_from(*anchor, marker.event(), offset));
+    if (offset < -kNear) {
+        anchor = &chain_.nearest(anchor->device_ns + offset);
+        EVT_TRY(offset_from(*anchor, marker.event(), offset));
+    }
+    ns = chain_.host_time(anchor->device_ns + offset);
+    return EVT_OK;
+}
+
+Status timestamp_of(Handle event, int64_t& ns) {
+    HeldRecord record;
+    EVT_TRY(hold_timed_record(event, record));
+    Marker& marker = *record.marker;
+    const uint64_t state = marker.word.load();
+    const Status polled = (state & Marker::kRecording) != 0 ? kPending : marker.poll();
+    EVT_TRY(polled == kPending ? fail_not_ready() : polled);
+
+    // Kept, so that the answer for one record never changes as anchors come and go.
+    const bool keep = (state & Marker::kShared) == 0;
+    ns = keep ? marker.timestamp_ns.load() : Marker::kNoTimestamp;
+    if (ns != Marker::kNoTimestamp) return EVT_OK;
+
+    auto* clock = marker.owner().attachment<DeviceClock>();
+    if (clock == nullptr) return fail_out_of_memory();
+    EVT_TRY(clock->renew(kFirstAnchorPatience));
+    EVT_TRY(clock->time_of(marker, ns));
+    ns = std::min(ns, now_ns());
+    int64_t kept = Marker::kNoTimestamp;
+    if (keep && !marker.timestamp_ns.compare_exchange_strong(kept, ns)) ns = kept;
+    return EVT_OK;
+}
+
+} // namespace gpuevent

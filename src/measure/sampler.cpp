@@ -1,0 +1,61 @@
+#include "measure/sampler.hpp"
+
+#include "wait/pacer.hpp"
+
+namespace gpuevent {
+
+Status Sampler::add_gate(int64_t patience_ns) {
+    Instruments* instruments = stream_.context().instruments();
+    if (instruments == nullptr) return EVT_OK;
+    Owned<Gate> gate(new Gate(*instruments, patience_ns));
+    if (!gate) return fail_out_of_memory();
+    const Status status = gate->set_up();
+    if (status == EVT_OK) gate_ = std::move(gate);
+    return status == EVT_ERROR_UNSUPPORTED ? EVT_OK : status;
+}
+
+Status Sampler::begin(Flush flush, bool use_gate) {
+    StreamUse stream;
+    EVT_TRY(stream_.open(stream));
+    // A gate in a graph would hold every launch of it.
+    EVT_TRY(check_not_capturing(*stream.context, stream.native));
+    if (flush != Flush::kNone) {
+        EVT_TRY(
+            stream.context->instruments()->flush_cache(stream.native, flush == Flush::kByWriting));
+    }
+    if (gate_ && use_gate) {
+        const Status status = gate_->close(stream);
+        if (status == EVT_ERROR_UNSUPPORTED) {
+            remove_gate();
+        } else {
+            EVT_TRY(status);
+        }
+    }
+    return mark_stream(stream, EVT_DEFAULT, start_);
+}
+
+Status Sampler::mark_stop(MarkerHold& stop) {
+    StreamUse stream;
+    EVT_TRY(stream_.open(stream));
+    return mark_stream(stream, EVT_DEFAULT, stop);
+}
+
+Status Sampler::end(double& ms) {
+    const MarkerHold start = std::move(start_);
+    MarkerHold stop;
+    const Status marked = mark_stop(stop);
+    if (gate_) {
+        gate_->open();
+        gate_was_forced_ = gate_->was_forced();
+        if (gate_was_forced_) remove_gate();
+    }
+    EVT_TRY(marked);
+    return paced_wait(timeout_ns_, WaitStyle::kPaced, &pace_, [&] {
+        if (cancelled_.load())
+            return fail(EVT_ERROR_CANCELLED, "the bench was destroyed meanwhile");
+        EVT_TRY(stop->poll());
+        return elapsed_between(*start, *stop, ms);
+    });
+}
+
+} // namespace gpuevent

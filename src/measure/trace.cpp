@@ -1,0 +1,167 @@
+#include "measure/trace.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "measure/trace_json.hpp"
+#include "wait/pacer.hpp"
+
+namespace gpuevent {
+
+constinit TraceTable trace_table;
+
+namespace {
+
+constexpr size_t kDefaultHistoryZones = 65536;
+constexpr size_t kDefaultInFlightZones = 8192;
+constexpr int64_t kKeeperPeriod = DeviceClock::kRenewalPeriod / 2;
+// For a context's first anchor. Destroy may have to sit it out, so it is short.
+constexpr int64_t kAnchorPatience = 20 * kMillisecond;
+
+} // namespace
+
+Trace::Trace(Extra& /*extra*/, size_t history_zones, size_t in_flight_zones, std::string_view label)
+    : history_zones_(history_zones), in_flight_zones_(in_flight_zones) {
+    copy_text(label_, label);
+}
+
+void Trace::State::run() {
+    while (!keeper.stopping()) {
+        renew_clocks();
+        bool idle = false;
+        {
+            const Lock lock(mutex);
+            zones.collect(true);
+            idle = !std::exchange(had_new_zones, false) &&
+                   zones.open_count() + zones.pending_count() == 0;
+            if (idle) contexts.clear();
+        }
+        keeper.sleep_until(idle ? kNever : now_ns() + kKeeperPeriod);
+    }
+}
+
+void Trace::State::renew_clocks() {
+    for (size_t index = 0;; ++index) {
+        ContextRef context;
+        {
+            const Lock lock(mutex);
+            if (index >= contexts.size()) return;
+            context = contexts[index];
+        }
+        const Status status = context->attachment<DeviceClock>()->renew(kAnchorPatience);
+        if (status == EVT_OK || status == EVT_ERROR_TIMEOUT) continue;
+        // No anchor will come, so zones are not left waiting for one.
+        const Lock lock(mutex);
+        zones.collect(false);
+    }
+}
+
+Status Trace::State::prepare_for(Context& context, size_t history_zones) {
+    had_new_zones = true;
+    const auto is_it = [&](const ContextRef& known) { return known.get() == &context; };
+    if (std::any_of(contexts.begin(), contexts.end(), is_it)) [[likely]]
+        return EVT_OK;
+    EVT_TRY(log.reserve(history_zones));
+    if (!keeper.started()) EVT_TRY(keeper.start("gpuevent-trace", *this));
+    EVT_TRY(contexts.push_back(ContextRef(&context)));
+    keeper.wake();
+    return EVT_OK;
+}
+
+Status Trace::begin(Handle stream, const char* name, uint64_t& id) {
+    std::string_view text;
+    EVT_TRY(read_name(name, "zone's name", text));
+    Owned<Zone> zone(new Zone); // outlives the lock, as it may come back holding an evicted one
+    if (!zone) return fail_out_of_memory();
+    {
+        StreamUse use;
+        EVT_TRY(use.open(stream));
+        zone->clock = use.context->attachment<DeviceClock>();
+        if (zone->clock == nullptr) return fail_out_of_memory();
+        zone->stream = StreamLink(use);
+        EVT_TRY(mark_stream(use, EVT_DEFAULT, zone->start));
+        EVT_TRY(use.label(zone->label));
+    }
+    if (!has_zones_.load()) has_zones_.store(true);
+    State& state = state_.get();
+    const Lock lock(state.mutex);
+    EVT_TRY(state.prepare_for(zone->stream.context(), history_zones_));
+    EVT_TRY(state.log.intern(text, zone->name));
+    id = state.zones.open(zone, in_flight_zones_);
+    return EVT_OK;
+}
+
+Status Trace::end(uint64_t id) {
+    State& state = state_.get();
+    Owned<Zone> zone;
+    const Lock lock(state.mutex);
+    EVT_TRY(state.zones.take_open(id, zone));
+    Status status = EVT_OK;
+    {
+        // The record may block, and dropping the link may destroy the stream.
+        const Unlock unlock(state.mutex);
+        const StreamLink stream = std::move(zone->stream);
+        StreamUse use;
+        status = stream.open(use);
+        if (status == EVT_OK) status = mark_stream(use, EVT_DEFAULT, zone->stop);
+    }
+    if (status == EVT_OK) status = state.prepare_for(zone->start->owner(), history_zones_);
+    if (status == EVT_OK) return state.zones.add_ended(std::move(zone), in_flight_zones_);
+    state.zones.count_dropped();
+    return status;
+}
+
+void Trace::count(evt_trace_counts& counts) {
+    read_log([&](const ZoneLog& log) {
+        const ZonesInFlight& zones = state_->zones;
+        counts.names = static_cast<uint32_t>(log.names().size());
+        counts.open = zones.open_count();
+        counts.pending = zones.pending_count();
+        counts.finished = log.counted();
+        counts.dropped = zones.dropped_count();
+        counts.overwritten = log.forgotten();
+    });
+}
+
+Status Trace::write(const char* path, int64_t timeout_ns) {
+    ZonesInFlight& zones = state_->zones;
+    const uint64_t ended = read_log([&](const ZoneLog&) { return zones.ended_count(); });
+    const Status waited = paced_wait(timeout_ns, WaitStyle::kNeverSpin, nullptr, [&] {
+        if (cancelled_.load())
+            return fail(EVT_ERROR_CANCELLED, "the trace was destroyed meanwhile");
+        return read_log([&](const ZoneLog&) {
+            return zones.has_pending_among_first(ended) ? kPending : EVT_OK;
+        });
+    });
+    if (waited != EVT_ERROR_TIMEOUT) EVT_TRY(waited);
+
+    // A copy, so that other threads' zones do not wait for the disk.
+    TraceSnapshot snapshot;
+    snapshot.label = label_;
+    EVT_TRY(read_log([&](const ZoneLog& log) {
+        snapshot.dropped = zones.dropped_count();
+        snapshot.overwritten = log.forgotten();
+        snapshot.unfinished = zones.open_count() + zones.pending_count();
+        EVT_TRY(snapshot.zones.reserve(log.end() - log.oldest()));
+        for (uint64_t number = log.oldest(); number < log.end(); ++number) {
+            EVT_TRY(snapshot.zones.push_back(log.at(number)));
+        }
+        return EVT_OK;
+    }));
+    return write_trace_json(snapshot, path);
+}
+
+Status create_trace(const evt_trace_options& options, Handle& trace) {
+    if (options.reserved != 0) return fail(EVT_ERROR_INVALID_ARGUMENT, "`reserved` must be 0");
+    if (std::max(options.history_zones, options.in_flight_zones) > EVT_MAX_TRACE_ZONES) {
+        return fail(EVT_ERROR_LIMIT, "history_zones and in_flight_zones can each be %d at most",
+                    EVT_MAX_TRACE_ZONES);
+    }
+    std::string_view label = program_invocation_short_name;
+    if (options.label != nullptr) EVT_TRY(read_name(options.label, "trace's label", label));
+    return trace_table.create(
+        trace, options.history_zones != 0 ? options.history_zones : kDefaultHistoryZones,
+        options.in_flight_zones != 0 ? options.in_flight_zones : kDefaultInFlightZones, label);
+}
+
+} // namespace gpuevent
