@@ -15,6 +15,7 @@ dl_dep = cc.find_library('dl', required: false)
 public_includes = include_directories('include')
 
 subdir('src')
+subdir('src/packaging')
 
 if get_option('cli')
   subdir('src/cli')

@@ -1,1 +1,110 @@
-gpuevent_dep = declare_dependency(include_directories: public_includes)
+subdir('backends/opencl')
+
+library_sources = opencl_sources + files(
+  'api/bench.cpp',
+  'api/context.cpp',
+  'api/event.cpp',
+  'api/library.cpp',
+  'api/notifier.cpp',
+  'api/opencl.cpp',
+  'api/stream.cpp',
+  'api/trace.cpp',
+  'backends/cuda/backend.cpp',
+  'backends/cuda/context.cpp',
+  'backends/cuda/driver.cpp',
+  'backends/cuda/errors.cpp',
+  'backends/cuda/instruments.cpp',
+  'backends/cuda/ipc.cpp',
+  'backends/host/host.cpp',
+  'core/base/time.cpp',
+  'core/backend.cpp',
+  'core/backend_choice.cpp',
+  'core/context.cpp',
+  'core/event.cpp',
+  'core/event_slot.cpp',
+  'core/handle.cpp',
+  'core/marker.cpp',
+  'core/ordering.cpp',
+  'core/pool.cpp',
+  'core/process.cpp',
+  'core/query.cpp',
+  'core/record.cpp',
+  'core/status.cpp',
+  'core/stream.cpp',
+  'core/stream_label.cpp',
+  'core/thread_state.cpp',
+  'core/worker.cpp',
+  'measure/anchor_chain.cpp',
+  'measure/bench.cpp',
+  'measure/bench_plan.cpp',
+  'measure/calibration.cpp',
+  'measure/device_clock.cpp',
+  'measure/duration_histogram.cpp',
+  'measure/gate.cpp',
+  'measure/output_file.cpp',
+  'measure/sample_set.cpp',
+  'measure/sampler.cpp',
+  'measure/statistics.cpp',
+  'measure/trace.cpp',
+  'measure/trace_json.cpp',
+  'measure/zone_log.cpp',
+  'measure/zones_in_flight.cpp',
+  'wait/notifier.cpp',
+  'wait/pacer.cpp',
+  'wait/poller.cpp',
+  'wait/synchronize.cpp',
+  'wait/watch.cpp',
+)
+
+# Without exceptions and assertions, no part of the C++ runtime with a global constructor is linked.
+language_args = ['-fno-exceptions', '-fno-rtti', '-fno-math-errno', '-U_GLIBCXX_ASSERTIONS']
+private_includes = [public_includes, include_directories('.')]
+library_deps = [threads_dep, dl_dep] + opencl_deps
+
+# The hot paths cross files, and only the entry points are public.
+inlining_args = []
+if cxx.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none'
+  inlining_args = ['-flto=auto', '-ffat-lto-objects']
+endif
+
+gpuevent_objects = static_library(
+  'gpuevent_objects',
+  library_sources,
+  cpp_args: language_args + inlining_args + ['-fno-plt', '-fno-semantic-interposition'],
+  include_directories: private_includes,
+  dependencies: library_deps,
+  gnu_symbol_visibility: 'inlineshidden',
+  override_options: ['cpp_std=c++20'],
+  pic: true,
+)
+
+exports = meson.current_source_dir() / 'api' / 'exports.map'
+gpuevent_lib = shared_library(
+  'gpuevent',
+  link_whole: gpuevent_objects,
+  # nodelete: thread-exit and fork handlers, and gates, must outlive a dlclose.
+  link_args: inlining_args + [
+    '-Wl,--version-script=' + exports,
+    '-Wl,-z,nodelete',
+    '-static-libstdc++',
+    '-static-libgcc',
+  ],
+  link_depends: exports,
+  dependencies: library_deps,
+  version: meson.project_version(),
+  install: true,
+)
+
+gpuevent_dep = declare_dependency(link_with: gpuevent_lib, include_directories: public_includes)
+meson.override_dependency('gpuevent', gpuevent_dep)
+
+# For tests that reach inside.
+gpuevent_objects_dep = declare_dependency(
+  link_with: gpuevent_objects,
+  link_args: inlining_args.length() > 0 ? ['-fno-lto'] : [],
+  include_directories: private_includes,
+  dependencies: library_deps,
+)
+
+install_subdir('../include/gpuevent', install_dir: get_option('includedir'))
+import('pkgconfig').generate(gpuevent_lib, description: 'Order, wait for and time GPU work')

@@ -1,0 +1,69 @@
+#include "measure/bench.hpp"
+
+#include "api/sized_struct.hpp"
+
+using namespace gpuevent;
+
+namespace {
+
+constexpr uint32_t kBenchFlags = EVT_BENCH_COLD | EVT_BENCH_FLUSH_BY_WRITING |
+                                 EVT_BENCH_MANUAL_START | EVT_BENCH_NO_GATE |
+                                 EVT_BENCH_NO_CALIBRATION;
+
+evt_bench_stats stats_without_times() {
+    evt_bench_stats stats{};
+    stats.median_ms = stats.median_low_ms = stats.median_high_ms = stats.mean_ms = kNoTime;
+    stats.min_ms = stats.max_ms = stats.q1_ms = stats.q3_ms = stats.p99_ms = kNoTime;
+    stats.raw_median_ms = stats.offset_ms = kNoTime;
+    return stats;
+}
+
+} // namespace
+
+evt_status evt_bench_create(evt_stream stream, const evt_bench_options* options, evt_bench* bench) {
+    return enter_to_create(__func__, bench, "bench", [&](Handle& made) {
+        evt_bench_options chosen;
+        EVT_TRY(read_options(options, chosen));
+        EVT_TRY(check_flags(chosen.flags, kBenchFlags));
+        return create_bench(Handle(stream), chosen, made);
+    });
+}
+
+evt_status evt_bench_next(evt_bench bench, int32_t* more) {
+    return enter(__func__, [&] {
+        EVT_TRY(reset(more, "more", 0));
+        bool again = false;
+        EVT_TRY(with(bench_table, bench, [&](Bench& found) { return found.next(again); }));
+        *more = again ? 1 : 0;
+        return EVT_OK;
+    });
+}
+
+evt_status evt_bench_start(evt_bench bench) {
+    return enter(__func__, [&] {
+        return with(bench_table, bench, [](Bench& found) { return found.start(); });
+    });
+}
+
+evt_status evt_bench_result(evt_bench bench, evt_bench_stats* stats) {
+    return enter(__func__, [&] {
+        return fill_struct(stats, "stats", stats_without_times(), [&](evt_bench_stats& filled) {
+            return with(bench_table, bench, [&](Bench& found) { return found.result(filled); });
+        });
+    });
+}
+
+evt_status evt_bench_samples(evt_bench bench, double* ms, size_t capacity, size_t* count) {
+    return enter(__func__, [&] {
+        EVT_TRY(reset(count, "count", 0U));
+        EVT_TRY(check_array(ms, capacity, "ms"));
+        return with(bench_table, bench, [&](Bench& found) {
+            *count = found.copy_samples({ms, capacity});
+            return EVT_OK;
+        });
+    });
+}
+
+evt_status evt_bench_destroy(evt_bench bench) {
+    return enter_to_destroy(__func__, bench_table, Handle(bench));
+}

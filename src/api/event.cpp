@@ -1,0 +1,132 @@
+#include "core/event.hpp"
+
+#include <cstring>
+
+#include "api/entry.hpp"
+#include "core/query.hpp"
+#include "core/record.hpp"
+#include "measure/device_clock.hpp"
+#include "wait/synchronize.hpp"
+
+using namespace gpuevent;
+
+namespace {
+
+constexpr uint32_t kEventFlags = kNativeFlags | EVT_SPIN_SYNC;
+
+Status synchronize(Handle event, int64_t timeout_ns) {
+    return is_known_complete(event) ? EVT_OK : synchronize_event(event, timeout_ns);
+}
+
+} // namespace
+
+evt_status evt_create(evt_context context, uint32_t flags, evt_event* event) {
+    return enter_to_create(__func__, event, "event", [&](Handle& made) {
+        EVT_TRY(check_flags(flags, kEventFlags));
+        return create_event(Handle(context), flags, made);
+    });
+}
+
+evt_status evt_wrap(evt_context context, void* native, uint32_t flags, evt_event* event) {
+    return enter_to_create(__func__, event, "event", [&](Handle& made) {
+        EVT_TRY(check_flags(flags, kEventFlags));
+        return wrap_event(Handle(context), native, flags, made);
+    });
+}
+
+evt_status evt_native(evt_event event, void** native) {
+    return enter(__func__, [&] {
+        EVT_TRY(reset(native, "native", nullptr));
+        return lend_event(Handle(event), *native);
+    });
+}
+
+evt_status evt_record(evt_event event, evt_stream stream) {
+    return enter(__func__, [&] { return record_event(Handle(event), Handle(stream), false); });
+}
+
+evt_status evt_record_with_flags(evt_event event, evt_stream stream, uint32_t flags) {
+    return enter(__func__, [&] {
+        EVT_TRY(check_flags(flags, EVT_EXTERNAL));
+        return record_event(Handle(event), Handle(stream), flags != 0);
+    });
+}
+
+evt_status evt_query(evt_event event, int32_t* state) {
+    return enter(__func__, [&] {
+        EVT_TRY(check_pointer(state, "state"));
+        const bool complete = is_known_complete(Handle(event));
+        *state = complete ? EVT_STATE_COMPLETE : EVT_STATE_PENDING;
+        return complete ? EVT_OK : query_event(Handle(event), *state);
+    });
+}
+
+evt_status evt_synchronize(evt_event event) {
+    return enter(__func__, [&] { return synchronize(Handle(event), EVT_FOREVER); });
+}
+
+evt_status evt_synchronize_for(evt_event event, int64_t timeout_ns) {
+    return enter(__func__, [&] {
+        EVT_TRY(check_timeout(timeout_ns));
+        return synchronize(Handle(event), timeout_ns);
+    });
+}
+
+evt_status evt_synchronize_any(const evt_event* events, size_t count, int64_t timeout_ns,
+                               size_t* index) {
+    return enter(__func__, [&] {
+        EVT_TRY(reset(index, "index", SIZE_MAX));
+        EVT_TRY(check_handles(static_cast<const void*>(events), count, "events"));
+        EVT_TRY(check_timeout(timeout_ns));
+        return synchronize_any({events, count}, timeout_ns, *index);
+    });
+}
+
+evt_status evt_synchronize_all(const evt_event* events, size_t count, int64_t timeout_ns) {
+    return enter(__func__, [&] {
+        EVT_TRY(check_handles(static_cast<const void*>(events), count, "events"));
+        EVT_TRY(check_timeout(timeout_ns));
+        return synchronize_all({events, count}, timeout_ns);
+    });
+}
+
+evt_status evt_elapsed_ms(evt_event start, evt_event end, double* ms) {
+    return enter(__func__, [&] {
+        EVT_TRY(reset(ms, "ms", kNoTime));
+        double measured = 0;
+        EVT_TRY(elapsed_ms(Handle(start), Handle(end), measured));
+        *ms = measured;
+        return EVT_OK;
+    });
+}
+
+evt_status evt_timestamp_ns(evt_event event, int64_t* ns) {
+    return enter(__func__, [&] {
+        EVT_TRY(reset(ns, "ns", INT64_MIN));
+        int64_t measured = 0;
+        EVT_TRY(timestamp_of(Handle(event), measured));
+        *ns = measured;
+        return EVT_OK;
+    });
+}
+
+evt_status evt_ipc_export(evt_event event, uint8_t handle[EVT_IPC_HANDLE_SIZE]) {
+    return enter(__func__, [&] {
+        EVT_TRY(check_pointer(handle, "handle"));
+        std::memset(handle, 0, EVT_IPC_HANDLE_SIZE);
+        return export_event(Handle(event), handle);
+    });
+}
+
+evt_status evt_ipc_open(evt_context context, const uint8_t handle[EVT_IPC_HANDLE_SIZE],
+                        evt_event* event) {
+    return enter_to_create(__func__, event, "event", [&](Handle& made) {
+        EVT_TRY(check_pointer(handle, "handle"));
+        return import_event(Handle(context), handle, made);
+    });
+}
+
+evt_status evt_destroy(evt_event event) {
+    return enter(__func__,
+                 [&] { return is_nothing(Handle(event)) ? EVT_OK : destroy_event(Handle(event)); });
+}
