@@ -10,7 +10,7 @@
 
 namespace gpuevent {
 
-enum class Backend : evt_backend { // NOLINT(performance-enum-size): the C ABI's type
+enum class Backend : evt_backend {
     automatic = EVT_BACKEND_AUTO,
     cuda = EVT_BACKEND_CUDA,
     opencl = EVT_BACKEND_OPENCL,

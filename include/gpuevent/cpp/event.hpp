@@ -14,7 +14,6 @@
 
 namespace gpuevent {
 
-// NOLINTBEGIN(performance-enum-size): the C ABI's types, with room for later values
 // Unlike in C, an event is untimed unless asked, since that is cheaper to record.
 enum class EventFlags : std::uint32_t {
     none = 0,
@@ -34,7 +33,6 @@ enum class EventState : std::int32_t {
     complete = EVT_STATE_COMPLETE,
     unrecorded = EVT_STATE_UNRECORDED,
 };
-// NOLINTEND(performance-enum-size)
 
 constexpr EventFlags operator|(EventFlags left, EventFlags right) noexcept {
     return EventFlags{static_cast<std::uint32_t>(left) | static_cast<std::uint32_t>(right)};
@@ -121,7 +119,7 @@ public:
         return std::chrono::steady_clock::time_point(std::chrono::nanoseconds(ns));
     }
 
-    // NOLINTBEGIN(readability-identifier-naming): the calls of faiss::gpu::CudaEvent
+    // The three calls of faiss::gpu::CudaEvent.
 
     // On CUDA, native() as a cudaEvent_t; null once moved from.
     [[nodiscard]] CUevent_st* get() const {
@@ -133,8 +131,6 @@ public:
     }
 
     void cpuWaitOnEvent() const { synchronize(); }
-
-    // NOLINTEND(readability-identifier-naming)
 
 private:
     Event(detail::Adopted /*tag*/, evt_event event) noexcept : Owner(event) {}

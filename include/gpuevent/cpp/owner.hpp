@@ -11,7 +11,7 @@ namespace gpuevent::detail {
 
 template <class Handle>
 Handle invalid_handle() noexcept {
-    return reinterpret_cast<Handle>(EVT_INVALID_HANDLE); // NOLINT(performance-no-int-to-ptr)
+    return reinterpret_cast<Handle>(EVT_INVALID_HANDLE);
 }
 
 // An empty owner holds the invalid handle, which every call refuses. NULL would mean the default.

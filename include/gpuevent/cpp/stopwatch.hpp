@@ -35,9 +35,7 @@ public:
     }
 
     // The call of faiss::gpu::KernelTimer.
-    [[nodiscard]] float elapsedMilliseconds() { // NOLINT(readability-identifier-naming)
-        return static_cast<float>(elapsed().count());
-    }
+    [[nodiscard]] float elapsedMilliseconds() { return static_cast<float>(elapsed().count()); }
 
 private:
     void mark_end() const {

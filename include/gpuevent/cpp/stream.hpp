@@ -17,7 +17,6 @@
 
 namespace gpuevent {
 
-// NOLINTBEGIN(performance-enum-size): the C ABI's type, with room for later flags
 enum class StreamFlags : std::uint32_t {
     none = 0,
     non_blocking = EVT_STREAM_NON_BLOCKING,
@@ -28,7 +27,6 @@ enum class WaitFlags : std::uint32_t {
     external = EVT_EXTERNAL,
     if_recorded = EVT_IF_RECORDED,
 };
-// NOLINTEND(performance-enum-size)
 
 constexpr WaitFlags operator|(WaitFlags left, WaitFlags right) noexcept {
     return WaitFlags{static_cast<std::uint32_t>(left) | static_cast<std::uint32_t>(right)};
@@ -116,6 +114,7 @@ namespace detail {
 template <class Streams>
 std::vector<evt_stream> lease_all(const Streams& streams, std::vector<StreamLease>& leases) {
     std::vector<evt_stream> handles;
+    handles.reserve(std::size(streams));
     for (const auto& stream : streams) handles.push_back(leases.emplace_back(stream).handle());
     return handles;
 }
@@ -123,7 +122,7 @@ std::vector<evt_stream> lease_all(const Streams& streams, std::vector<StreamLeas
 } // namespace detail
 
 // Later work on every waiter runs after the work queued so far on every source. Each argument is
-// a braced list or a range of whatever a StreamRef takes.
+// a braced list or a container of whatever a StreamRef takes.
 template <class Waiters = std::initializer_list<StreamRef>,
           class Sources = std::initializer_list<StreamRef>>
 void stream_wait(const Waiters& waiters, const Sources& sources) {
@@ -137,8 +136,7 @@ void stream_wait(const Waiters& waiters, const Sources& sources) {
 // Faiss's name for it.
 template <class Waiters = std::initializer_list<StreamRef>,
           class Sources = std::initializer_list<StreamRef>>
-void streamWait(const Waiters& waiters, // NOLINT(readability-identifier-naming)
-                const Sources& sources) {
+void streamWait(const Waiters& waiters, const Sources& sources) {
     stream_wait(waiters, sources);
 }
 

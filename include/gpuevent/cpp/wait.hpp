@@ -1,4 +1,4 @@
-// Blocking the host on several events, given as a braced list or as a range.
+// Blocking the host on several events, given as a braced list or as a container.
 // SPDX-License-Identifier: MIT
 #ifndef GPUEVENT_CPP_WAIT_HPP
 #define GPUEVENT_CPP_WAIT_HPP
@@ -18,6 +18,7 @@ namespace detail {
 template <class Events>
 std::vector<evt_event> handles_of(const Events& events) {
     std::vector<evt_event> handles;
+    handles.reserve(std::size(events));
     for (const auto& event : events) handles.push_back(EventRef(event).handle());
     return handles;
 }
