@@ -1,0 +1,164 @@
+#include "options.h"
+
+#include <ctype.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void print_help(void) {
+    fputs(
+        "Usage: gpuevent info  [--backend NAME] [--json]\n"
+        "       gpuevent check [--backend NAME] [--device N] [--json]\n"
+        "\n"
+        "Commands:\n"
+        "  info    Show each backend's driver and devices, or why it has none\n"
+        "  check   Time work of known length, plainly and calibrated, and show the\n"
+        "          errors and the cost of each call\n"
+        "\n"
+        "Options:\n"
+        "  --backend NAME  auto, cuda, opencl or host. Without it, info shows all, and\n"
+        "                  check takes GPUEVENT_BACKEND, or else auto\n"
+        "  --device N      The device to check (default 0)\n"
+        "  --json          Print one JSON document, also on failure\n"
+        "  --version       Print the library's version\n"
+        "  -h, --help      Print this text\n"
+        "\n"
+        "Exit status:\n"
+        "  0  Success\n"
+        "  1  check read a time that is out of tolerance\n"
+        "  2  The command line is wrong\n"
+        "  3  The backend or device asked for is not available\n"
+        "  4  A call failed, or the output could not be written\n",
+        stdout);
+}
+
+const char* command_name(cli_command command) {
+    static const char* const names[] = {[COMMAND_HELP] = "help",
+                                        [COMMAND_VERSION] = "version",
+                                        [COMMAND_INFO] = "info",
+                                        [COMMAND_CHECK] = "check"};
+    return names[command];
+}
+
+const char* backend_name(evt_backend backend) {
+    static const char* const names[] = {[EVT_BACKEND_AUTO] = "auto",
+                                        [EVT_BACKEND_CUDA] = "cuda",
+                                        [EVT_BACKEND_OPENCL] = "opencl",
+                                        [EVT_BACKEND_HOST] = "host"};
+    return backend >= EVT_BACKEND_AUTO && backend <= EVT_BACKEND_HOST ? names[backend] : "unknown";
+}
+
+static void refuse(cli_options* options, const char* problem, const char* word) {
+    if (options->mistake[0] != '\0') return;
+    snprintf(options->mistake, sizeof options->mistake, "%s '%.256s'", problem, word);
+}
+
+static bool find_backend(const char* name, evt_backend* found) {
+    for (evt_backend backend = EVT_BACKEND_AUTO; backend <= EVT_BACKEND_HOST; backend++) {
+        if (strcmp(name, backend_name(backend)) == 0) {
+            *found = backend;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void take_backend(cli_options* options, const char* name) {
+    options->has_backend = true;
+    if (!find_backend(name, &options->backend)) {
+        refuse(options, "--backend takes auto, cuda, opencl or host, not", name);
+    }
+}
+
+static void take_backend_from_environment(cli_options* options) {
+    const char* name = getenv("GPUEVENT_BACKEND");
+    if (name != NULL && name[0] != '\0' && !find_backend(name, &options->backend)) {
+        refuse(options, "GPUEVENT_BACKEND must be auto, cuda, opencl or host, not", name);
+    }
+}
+
+static void take_device(cli_options* options, const char* digits) {
+    char* end = NULL;
+    const long long device = strtoll(digits, &end, 10);
+    options->has_device = true;
+    if (!isdigit((unsigned char)digits[0]) || *end != '\0' || device > INT32_MAX) {
+        refuse(options, "--device takes a device's number, from 0, not", digits);
+        return;
+    }
+    options->device = (int32_t)device;
+}
+
+static void take_command(cli_options* options, const char* word) {
+    if (options->command != COMMAND_NONE) {
+        refuse(options, "unexpected argument", word);
+        return;
+    }
+    for (int command = COMMAND_HELP; command <= COMMAND_CHECK; command++) {
+        if (strcmp(word, command_name((cli_command)command)) == 0) {
+            options->command = (cli_command)command;
+            return;
+        }
+    }
+    refuse(options, "unknown command", word);
+}
+
+static void check_combination(cli_options* options) {
+    if (options->command == COMMAND_NONE) {
+        refuse(options, "give a command, such as", "info");
+    } else if (options->command == COMMAND_INFO && options->has_device) {
+        refuse(options, "info shows every device and does not take", "--device");
+    } else if (options->command == COMMAND_CHECK && !options->has_backend) {
+        take_backend_from_environment(options);
+    }
+}
+
+cli_options parse_options(int argc, char** argv) {
+    enum { NOT_AN_OPTION = 1 };
+    static const struct option known[] = {
+        {"backend", required_argument, NULL, 'b'}, {"device", required_argument, NULL, 'd'},
+        {"help", no_argument, NULL, 'h'},          {"json", no_argument, NULL, 'j'},
+        {"version", no_argument, NULL, 'v'},       {NULL, 0, NULL, 0},
+    };
+    cli_options options = {.backend = EVT_BACKEND_AUTO};
+    bool help = false;
+    bool version = false;
+
+    /* Reading goes on after a mistake, since a later --json says how to report it. */
+    while (optind < argc) {
+        const char* word = argv[optind];
+        const int found = getopt_long(argc, argv, "-:h", known, NULL);
+        if (found == -1) break;
+        switch (found) {
+            case NOT_AN_OPTION:
+                take_command(&options, word);
+                break;
+            case 'b':
+                take_backend(&options, optarg);
+                break;
+            case 'd':
+                take_device(&options, optarg);
+                break;
+            case 'h':
+                help = true;
+                break;
+            case 'j':
+                options.json = true;
+                break;
+            case 'v':
+                version = true;
+                break;
+            case ':':
+                refuse(&options, "a value must follow", word);
+                break;
+            default:
+                refuse(&options, "unknown option", word);
+        }
+    }
+    for (int rest = optind; rest < argc; rest++) take_command(&options, argv[rest]);
+
+    if (version) options.command = COMMAND_VERSION;
+    if (help) options.command = COMMAND_HELP;
+    check_combination(&options);
+    return options;
+}

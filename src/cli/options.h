@@ -1,0 +1,35 @@
+/* The command line. */
+#ifndef GPUEVENT_CLI_OPTIONS_H
+#define GPUEVENT_CLI_OPTIONS_H
+
+#include <gpuevent/gpuevent.h>
+#include <stdbool.h>
+
+typedef enum {
+    COMMAND_NONE,
+    COMMAND_HELP,
+    COMMAND_VERSION,
+    COMMAND_INFO,
+    COMMAND_CHECK
+} cli_command;
+
+typedef struct {
+    cli_command command;
+    bool json;
+    bool has_backend;
+    evt_backend backend;
+    bool has_device;
+    int32_t device;
+    char mistake[512]; /* the first thing wrong with the command line, or "" */
+} cli_options;
+
+cli_options parse_options(int argc, char** argv);
+
+void print_help(void);
+
+/* NULL for COMMAND_NONE. */
+const char* command_name(cli_command command);
+
+const char* backend_name(evt_backend backend);
+
+#endif
