@@ -1,0 +1,41 @@
+"""Order, wait for and time GPU work.
+
+Arguments that are lengths of time are in seconds; results are in the unit that their name gives.
+Wherever a stream is taken, a PyTorch or CuPy stream or any object with `__cuda_stream__` will do,
+and None means PyTorch's current stream if PyTorch has started CUDA, else the default stream.
+"""
+
+from . import opencl
+from ._abi import Status
+from ._bench import BenchResult, bench
+from ._context import BackendInfo, Context, DeviceInfo, backend_info, devices
+from ._errors import Error
+from ._event import Event, synchronize_all, synchronize_any
+from ._stream import Stream, wait_streams
+from ._timer import Timer
+from ._trace import Trace, TraceCounts, Zone, ZoneStats
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "BackendInfo",
+    "BenchResult",
+    "Context",
+    "DeviceInfo",
+    "Error",
+    "Event",
+    "Status",
+    "Stream",
+    "Timer",
+    "Trace",
+    "TraceCounts",
+    "Zone",
+    "ZoneStats",
+    "backend_info",
+    "bench",
+    "devices",
+    "opencl",
+    "synchronize_all",
+    "synchronize_any",
+    "wait_streams",
+]

@@ -1,0 +1,120 @@
+"""Backends, devices and contexts."""
+
+from __future__ import annotations
+
+import os
+from contextlib import contextmanager
+from ctypes import byref, c_int32, c_void_p
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from . import _abi, _blocking
+from ._errors import check
+from ._handle import Handle, handle_of
+from ._library import lib
+from ._values import address, filled, int32, name_of, native_of, to_record
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from typing_extensions import Self
+
+Backend = Literal["auto", "cuda", "opencl", "host"]
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    backend: str
+    driver_version: int
+    """1000 * major + 10 * minor; 0 if unknown."""
+    device_count: int
+    library: str
+    """The driver file that was opened."""
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    backend: str
+    device: int
+    driver_version: int
+    name: str
+
+
+_Info = TypeVar("_Info", BackendInfo, DeviceInfo)
+
+
+def default_backend() -> str:
+    return os.environ.get("GPUEVENT_BACKEND") or "cuda"
+
+
+def _backend_number(backend: Backend | None) -> int:
+    name = default_backend() if backend is None else backend
+    if name not in _abi.BACKEND:
+        raise ValueError(f"the backend must be one of {', '.join(_abi.BACKEND)}, not {name!r}")
+    return _abi.BACKEND[name]
+
+
+def _to_info(kind: type[_Info], struct: _abi.BackendInfo | _abi.DeviceInfo) -> _Info:
+    return to_record(kind, struct, backend=name_of(struct.backend, _abi.BACKEND))
+
+
+def backend_info(backend: Backend | None = None) -> BackendInfo:
+    """Describes a backend (by default $GPUEVENT_BACKEND, else CUDA), or raises why it fails."""
+    number = _backend_number(backend)
+    return _to_info(BackendInfo, filled(_abi.BackendInfo, lib.evt_backend_describe, number))
+
+
+def devices(backend: Backend | None = None) -> list[DeviceInfo]:
+    """Describes a backend's devices without making contexts on them, or raises why it has none."""
+    number, count = _backend_number(backend), c_int32()
+    check(lib.evt_device_count(number, byref(count)))
+    return [
+        _to_info(DeviceInfo, filled(_abi.DeviceInfo, lib.evt_device_describe, number, device))
+        for device in range(count.value)
+    ]
+
+
+class Context(Handle):
+    """A device's shared context: on CUDA the primary one, which PyTorch and CuPy use too.
+
+    With no arguments, the default one: the thread's current CUDA context, else device 0's.
+    """
+
+    _destroy = lib.evt_context_destroy
+
+    def __init__(self, backend: Backend | None = None, device: int | None = None) -> None:
+        if backend is None and device is None:
+            self._open(lib.evt_stream_context, None)
+        else:
+            self._open(lib.evt_context_open, _backend_number(backend), int32("device", device or 0))
+
+    @classmethod
+    def wrap(cls, native: int, backend: Literal["cuda", "opencl"] = "cuda") -> Self:
+        """Borrows a CUcontext or cl_context, which must outlive all that is made from it."""
+        return cls._made_by(lib.evt_context_wrap, _backend_number(backend), address(native))
+
+    @property
+    def native(self) -> int:
+        """The CUcontext or cl_context."""
+        return native_of(lib.evt_context_native, self._handle)
+
+    @property
+    def info(self) -> DeviceInfo:
+        return _to_info(DeviceInfo, filled(_abi.DeviceInfo, lib.evt_context_info, self._handle))
+
+    @contextmanager
+    def current(self) -> Iterator[Self]:
+        """Makes it this thread's current CUDA context for the length of a `with` block."""
+        check(lib.evt_context_push(self._handle))
+        try:
+            yield self
+        finally:
+            check(lib.evt_context_pop(self._handle))
+
+    def synchronize(self) -> None:
+        """Blocks until all the context's work is done."""
+        _blocking.call_aside(lambda: lib.evt_context_synchronize(self._handle))
+
+
+def context_handle(context: Context | None) -> c_void_p | None:
+    return None if context is None else handle_of(context, Context)

@@ -1,0 +1,75 @@
+"""Reads the streams and events of other libraries. It imports none of them."""
+
+import functools
+import sys
+from typing import Any
+
+from ._context import Context, default_backend
+from ._values import address
+
+
+def _is_instance(value: object, module: str, *classes: str) -> bool:
+    loaded = sys.modules.get(module)
+    return isinstance(value, tuple(getattr(loaded, name, ()) for name in classes))
+
+
+def is_torch_stream(value: object) -> bool:
+    return _is_instance(value, "torch.cuda", "Stream")
+
+
+def stream_pointer(stream: Any) -> int:
+    protocol = getattr(stream, "__cuda_stream__", None)
+    if protocol is not None:
+        version, pointer = protocol() if callable(protocol) else protocol
+        if version != 0:
+            raise ValueError(f"unknown version {version!r} of the __cuda_stream__ protocol")
+        return address(pointer)
+    if is_torch_stream(stream):
+        return address(stream.cuda_stream)
+    if _is_instance(stream, "cupy.cuda", "Stream", "ExternalStream"):
+        return address(stream.ptr)
+    raise TypeError(
+        "expected a gpuevent, PyTorch or CuPy stream, or an object with __cuda_stream__, not "
+        f"{type(stream).__name__}; give a raw handle to gpuevent.Stream.wrap"
+    )
+
+
+def event_pointer(event: Any) -> int:
+    if _is_instance(event, "torch.cuda", "Event"):
+        if not event.cuda_event:
+            raise ValueError("a PyTorch event has no CUevent to wrap until it is first recorded")
+        return address(event.cuda_event)
+    if _is_instance(event, "cupy.cuda", "Event"):
+        return address(event.ptr)
+    raise TypeError(f"expected a PyTorch or CuPy event or an int, not {type(event).__name__}")
+
+
+def torch_context(value: Any) -> Context | None:
+    """The context of a PyTorch stream or event. Its pointer may not tell: each device has a 0."""
+    if _is_instance(value, "torch.cuda", "Stream", "Event"):
+        return Context("cuda", value.device.index)
+    return None
+
+
+@functools.cache
+def _follows_torch() -> bool:
+    return default_backend() in ("cuda", "auto")
+
+
+def torch_current_stream() -> tuple[int, int] | None:
+    """Its device and pointer, if PyTorch has started CUDA and no other backend was asked for."""
+    torch: Any = sys.modules.get("torch")
+    try:
+        if torch is None or not torch.cuda.is_initialized() or not _follows_torch():
+            return None
+        if torch.version.cuda is None:  # a ROCm build, whose streams are not CUDA's
+            return None
+    except AttributeError:  # it is still being imported
+        return None
+    try:
+        # What Triton uses too: the public call takes longer than a record.
+        device = torch._C._cuda_getDevice()
+        return device, torch._C._cuda_getCurrentRawStream(device)
+    except AttributeError:
+        stream = torch.cuda.current_stream()
+        return stream.device.index, stream.cuda_stream

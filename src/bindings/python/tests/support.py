@@ -1,0 +1,157 @@
+"""What the tests share. The environment alone picks the host backend, the test driver or a GPU."""
+
+import ctypes
+import functools
+import mmap
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import threading
+import time
+from contextlib import contextmanager
+from ctypes import byref, c_uint64, c_void_p
+from pathlib import Path
+
+import gpuevent
+
+TESTS = Path(__file__).resolve().parent
+PATIENCE = 20  # seconds; reached only when something is wrong
+
+
+@functools.cache
+def on_cuda():
+    return gpuevent.backend_info().backend == "cuda"
+
+
+@functools.cache
+def _driver():
+    return ctypes.CDLL(gpuevent.backend_info().library)
+
+
+def on_real_gpu():
+    return on_cuda() and not hasattr(_driver(), "fake_cuda_live")
+
+
+def cuda(name, *arguments):
+    result = getattr(_driver(), name)(*arguments)
+    assert result == 0, f"{name} gave CUresult {result}"
+
+
+@functools.cache
+def _gate_words():
+    page = mmap.mmap(-1, 4096)
+    words = (ctypes.c_uint32 * 1024).from_buffer(page)
+    device_address = c_uint64()
+    map_to_device = 2
+    cuda("cuMemHostRegister_v2", words, ctypes.c_size_t(len(page)), map_to_device)
+    cuda("cuMemHostGetDevicePointer_v2", byref(device_address), words, 0)
+    return words, device_address.value, iter(range(len(words)))
+
+
+class Gate:
+    """Holds back a stream's later work. The host backend has no gate, so there it is a delay."""
+
+    def __init__(self, stream):
+        self._timer = None
+        if not on_cuda():
+            stream.delay(PATIENCE)
+            return
+        with stream.context.current():
+            self._words, base, unused = _gate_words()
+            self._index = next(unused)
+            word = c_uint64(base + 4 * self._index)
+            cuda("cuStreamWaitValue32_v2", c_void_p(stream.native), word, 1, 0)
+        self._timer = threading.Timer(PATIENCE, self.open)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def open(self):
+        if self._timer:
+            self._words[self._index] = 1
+            self._timer.cancel()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.002)
+
+
+def _main_thread_is_asleep():
+    frame = sys._current_frames()[threading.main_thread().ident]
+    while frame and frame.f_code.co_name not in ("collect", "call_aside"):
+        frame = frame.f_back
+    return frame is not None
+
+
+@contextmanager
+def during_the_wait(action):
+    """Runs `action` on another thread once the main thread sleeps in a wait."""
+
+    def run():
+        eventually(_main_thread_is_asleep)
+        action()
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
+
+
+def unclaimed_completions():
+    """What a watch that was left behind would have delivered, once its work is done."""
+    return [done for notifier in gpuevent._notifier._idle for done in notifier.collect(30_000_000)]
+
+
+@contextmanager
+def child(script, **environment):
+    """A Python process that is killed if it outlasts our patience. None unsets a variable."""
+    paths = [str(TESTS.parent), str(TESTS), os.environ.get("PYTHONPATH", "")]
+    merged = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, paths)), **environment}
+    with subprocess.Popen(
+        [sys.executable, "-u", "-c", textwrap.dedent(script)],
+        env={name: str(value) for name, value in merged.items() if value is not None},
+        cwd="/",
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        killer = threading.Timer(PATIENCE * 1.5, process.kill)
+        killer.start()
+        try:
+            yield process
+        finally:
+            killer.cancel()
+            process.kill()
+
+
+def run_python(script, **environment):
+    with child(script, **environment) as process:
+        output = process.communicate()[0]
+    assert process.returncode == 0, output
+    return output.strip()
+
+
+def hear(process):
+    line = process.stdout.readline().strip()
+    assert line, "the child ended early"
+    assert not line.startswith("Traceback"), process.stdout.read()
+    return line
+
+
+def tell(process, line):
+    print(line, file=process.stdin, flush=True)
+
+
+def compile_c(source, output, *options):
+    compiler = shutil.which("cc")
+    assert compiler, "this test needs a C compiler"
+    command = [compiler, "-x", "c", "-", "-o", output, *options]
+    result = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
+    assert result.returncode == 0, result.stderr

@@ -1,0 +1,208 @@
+"""PyTorch and CuPy on a real GPU. These run last, because PyTorch then stays loaded."""
+
+import asyncio
+import gc
+
+import pytest
+from support import PATIENCE, Gate, child, eventually, hear, on_real_gpu, tell
+
+import gpuevent
+from gpuevent import Event, Status, Stream
+
+SPIN_CYCLES = 4_000_000  # from 1 to 20 ms on any GPU
+
+
+def framework(name):
+    if not on_real_gpu():
+        pytest.skip("needs a real GPU")
+    return pytest.importorskip(name)
+
+
+@pytest.fixture(scope="module")
+def torch(backend):
+    module = framework("torch")
+    if not module.cuda.is_available():
+        pytest.skip("needs a PyTorch built for CUDA")
+    module.cuda._sleep(1)  # loads the kernel, which would block behind a gate
+    module.cuda.synchronize()
+    return module
+
+
+@pytest.fixture(scope="module")
+def cupy(backend):
+    return framework("cupy")
+
+
+@pytest.fixture
+def hold():
+    gates = []
+
+    def close_gate(stream):
+        gates.append(Gate(Stream.wrap(stream)))
+        return gates[-1]
+
+    yield close_gate
+    for gate in gates:
+        gate.open()
+
+
+@pytest.mark.parametrize("kind", ["Stream", "default_stream"])
+def test_we_time_a_pytorch_stream_as_pytorch_does(torch, kind):
+    stream = getattr(torch.cuda, kind)()
+    theirs = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
+    start = Event().record(stream)
+    theirs[0].record(stream)
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(SPIN_CYCLES)
+    theirs[1].record(stream)
+    end = Event().record(stream)
+    end.synchronize(PATIENCE)
+    assert start.elapsed_time(end) >= theirs[0].elapsed_time(theirs[1]) > 0.5
+
+
+def test_no_stream_means_pytorchs_current_one(torch, hold):
+    stream, trace = torch.cuda.Stream(), gpuevent.Trace()
+    gate = hold(stream)
+    with torch.cuda.stream(stream), trace.zone("held"):
+        event = Event().record()
+    with pytest.raises(TimeoutError):
+        event.synchronize(0.005)
+    assert trace.counts().pending == 1
+    gate.open()
+    asyncio.run(asyncio.wait_for(event, PATIENCE))
+    eventually(lambda: trace.counts().finished == 1)
+
+
+@pytest.mark.parametrize("kind", ["Stream", "default_stream"])
+def test_bench_defaults_to_pytorchs_current_stream(torch, kind):
+    with torch.cuda.stream(getattr(torch.cuda, kind)()):
+        result = gpuevent.bench(lambda: torch.cuda._sleep(SPIN_CYCLES // 10))
+    assert result.median_ms > 0.1, result
+    assert result.applied == ("gate", "calibration"), result
+
+
+def test_bench_warns_of_work_on_another_stream(torch):
+    result = gpuevent.bench(lambda: torch.cuda._sleep(1000), torch.cuda.Stream())
+    torch.cuda.synchronize()
+    assert "no_work" in result.warnings, result
+
+
+def test_pytorch_works_on_our_stream_and_we_wait_for_its_event(torch, held):
+    theirs = torch.cuda.Event()
+    with pytest.raises(ValueError, match="first recorded"):
+        Event.wrap(theirs)
+    theirs.record(torch.cuda.ExternalStream(held.native))
+    ours = Event.wrap(theirs, enable_timing=False)
+    del theirs
+    gc.collect()
+    assert not ours.query()
+    held.gate.open()
+    ours.synchronize(PATIENCE)
+
+
+def test_a_pytorch_graph_is_timed_at_each_replay(torch):
+    graph, start, end = torch.cuda.CUDAGraph(), Event(), Event()
+    with torch.cuda.graph(graph):
+        start.record(external=True)
+        torch.cuda._sleep(SPIN_CYCLES)
+        end.record(torch.cuda.current_stream(), external=True)
+    stamps = []
+    for _ in range(2):
+        graph.replay()
+        end.synchronize(PATIENCE)
+        assert start.elapsed_time(end) > 0.5
+        stamps.append(end.timestamp_ns())
+    assert stamps[1] - stamps[0] > 500_000
+
+
+def test_a_pytorch_capture_forks_joins_and_survives_a_query(torch):
+    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    total = torch.zeros(4, device="cuda").add_(0)
+    fork, join = Event(enable_timing=False), Event(enable_timing=False)
+    with torch.cuda.graph(graph):
+        total.add_(1)
+        fork.record().wait(side)
+        with torch.cuda.stream(side):
+            total.add_(10)
+        join.record(side).wait()
+        with pytest.raises(gpuevent.Error) as caught:
+            join.query()
+        total.add_(100)
+    graph.replay()
+    graph.replay()
+    assert caught.value.status is Status.CAPTURED
+    assert total.tolist() == [222] * 4
+
+
+def test_we_open_pytorchs_ipc_handle(torch, hold):
+    stream, event = torch.cuda.Stream(), torch.cuda.Event(interprocess=True)
+    handle = event.ipc_handle()
+    script = """
+        import gpuevent
+        event = gpuevent.Event.from_ipc_handle(bytes.fromhex(input()))
+        print("opened")
+        input()
+        print(event.query())
+        event.synchronize(20)
+        print(event.query())
+    """
+    with child(script) as process:
+        tell(process, handle.hex())
+        assert hear(process) == "opened"
+        gate = hold(stream)
+        event.record(stream)
+        tell(process, "recorded")
+        assert hear(process) == "False"
+        gate.open()
+        assert hear(process) == "True"
+
+
+def test_pytorch_opens_our_ipc_handle(torch):
+    script = """
+        import gpuevent, support
+        stream, event = gpuevent.Stream(non_blocking=True), gpuevent.Event(interprocess=True)
+        print(event.ipc_handle().hex())
+        input()
+        gate = support.Gate(stream)
+        event.record(stream)
+        print("recorded")
+        input()
+        gate.open()
+        input()
+    """
+    with child(script) as process:
+        handle = bytes.fromhex(hear(process))
+        event = torch.cuda.Event.from_ipc_handle(torch.device("cuda", 0), handle)
+        tell(process, "opened")
+        assert hear(process) == "recorded"
+        assert not event.query()
+        tell(process, "open the gate")
+        eventually(event.query)
+        del event
+
+
+def test_cupy_streams_and_events_work(cupy, hold):
+    stream = cupy.cuda.Stream(non_blocking=True)
+    gate = hold(stream)
+    ours, theirs = Event().record(stream), Event.wrap(stream.record())
+    assert not ours.query()
+    assert not theirs.query()
+    gate.open()
+    gpuevent.synchronize_all([ours, theirs], PATIENCE)
+    assert ours.elapsed_time(theirs) >= 0
+
+
+@pytest.mark.parametrize("kind", ["null", "ptds"])
+def test_cupys_special_streams_work(cupy, kind):
+    stream = getattr(cupy.cuda.Stream, kind)
+    with gpuevent.Timer(stream) as timer:
+        Stream.wrap(stream).delay(0.002)
+    assert timer.elapsed_ms > 1.9
+
+
+def test_bench_times_cupy_work(cupy):
+    stream, size = cupy.cuda.Stream(non_blocking=True), 256 << 20
+    memory = cupy.cuda.alloc(size)
+    result = gpuevent.bench(lambda: memory.memset_async(1, size, stream), stream)
+    assert result.median_ms > 0.01, result
+    assert "no_work" not in result.warnings
