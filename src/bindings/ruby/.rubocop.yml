@@ -1,0 +1,25 @@
+AllCops:
+  NewCops: enable
+  SuggestExtensions: false
+  TargetRubyVersion: 3.1
+
+Layout/LineLength:
+  Max: 120
+
+# Options are keywords, as many as the C struct has.
+Metrics/ParameterLists:
+  CountKeywordArgs: false
+
+# Results have a `count`, as in every other binding.
+Lint/StructNewOverride:
+  Exclude: [lib/gpuevent/bench.rb, lib/gpuevent/trace.rb]
+
+# A test reads best as one straight story.
+Metrics/AbcSize:
+  Exclude: [test/*_test.rb]
+Metrics/BlockLength:
+  Exclude: [test/*_test.rb]
+Metrics/ClassLength:
+  Exclude: [test/*_test.rb]
+Metrics/MethodLength:
+  Exclude: [test/*_test.rb]

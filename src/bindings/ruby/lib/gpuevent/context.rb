@@ -1,0 +1,89 @@
+# frozen_string_literal: true
+
+require_relative 'handle'
+
+# Backends, devices and contexts.
+module GpuEvent
+  # `driver_version` is 1000 * major + 10 * minor, or 0. `library` is the driver file that was opened.
+  BackendInfo = Struct.new(:backend, :driver_version, :device_count, :library, keyword_init: true)
+  DeviceInfo = Struct.new(:backend, :device, :driver_version, :name, keyword_init: true)
+
+  # Backends by name: :cuda, :opencl, :host or :auto. nil is $GPUEVENT_BACKEND, else :cuda.
+  module Backends
+    module_function
+
+    def number(backend)
+      named = ENV.fetch('GPUEVENT_BACKEND', '')
+      Values.choice('the backend', backend || (named.empty? ? :cuda : named.to_sym), ABI::BACKEND)
+    end
+
+    def describe(kind, layout, &)
+      info = Calls.filled(layout, &)
+      Values.record(kind, info, backend: ABI::BACKEND.key(info[:backend]))
+    end
+  end
+  private_constant :Backends
+
+  # Describes a backend, or raises why it cannot run.
+  def self.backend_info(backend = nil)
+    number = Backends.number(backend)
+    Backends.describe(BackendInfo, ABI::BackendInfo) { Native.evt_backend_describe(number, _1) }
+  end
+
+  # Describes a backend's devices without making contexts on them, or raises why it has none.
+  def self.devices(backend = nil)
+    number = Backends.number(backend)
+    Array.new(Calls.out(:int32) { |count| Native.evt_device_count(number, count) }) do |device|
+      Backends.describe(DeviceInfo, ABI::DeviceInfo) do |info|
+        Native.evt_device_describe(number, device, info)
+      end
+    end
+  end
+
+  # The owner of streams and events on one device.
+  class Context < Handle
+    class << self
+      # The device's shared context; on CUDA the primary one.
+      def open(backend = nil, device: 0, &block)
+        number = Backends.number(backend)
+        make(block) { |out| Native.evt_context_open(number, Values.int32('device', device), out) }
+      end
+
+      # The thread's current CUDA context, else device 0's.
+      def default = Stream.default.context
+
+      # Borrows a CUcontext or cl_context, which must outlive all that is made from it.
+      def wrap(native, backend = :cuda, &block)
+        number = Backends.number(backend)
+        make(block) { |out| Native.evt_context_wrap(number, Values.address(native), out) }
+      end
+
+      private
+
+      def release(handle) = Native.evt_context_destroy(handle)
+    end
+
+    # The address of the CUcontext or cl_context.
+    def native = Calls.out(:uint64) { Native.evt_context_native(handle, _1) }
+
+    def info = Backends.describe(DeviceInfo, ABI::DeviceInfo) { Native.evt_context_info(handle, _1) }
+
+    # Makes it this thread's current CUDA context for the length of the block.
+    def current
+      pushed = handle
+      Calls.check(Native.evt_context_push(pushed))
+      begin
+        yield self
+      ensure
+        Calls.check(Native.evt_context_pop(pushed))
+      end
+    end
+
+    # Blocks until all the context's work is done.
+    def synchronize
+      context = handle
+      Calls.aside { Native.evt_context_synchronize(context) }
+      self
+    end
+  end
+end

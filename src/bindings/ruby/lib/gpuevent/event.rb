@@ -1,0 +1,121 @@
+# frozen_string_literal: true
+
+require_relative 'wait'
+
+# Events, and what is built from a few of them.
+module GpuEvent
+  # A point in a stream's work.
+  class Event < Handle
+    class << self
+      # The flags are :DEFAULT, :BLOCKING_SYNC, :DISABLE_TIMING, :INTERPROCESS and :SPIN_SYNC, as
+      # symbols, arrays or integers.
+      def create(*flags, context: nil, &block)
+        bits = Values.flags(flags, ABI::EVENT_FLAGS)
+        make(block) { |out| Native.evt_create(Values.context(context), bits, out) }
+      end
+
+      # Borrows a CUevent, or with an OpenCL context a cl_event, given as an address or an
+      # FFI::Pointer. The flags say how it was made. It must live until #destroy.
+      def wrap(native, *flags, context: nil, &block)
+        bits = Values.flags(flags, ABI::EVENT_FLAGS)
+        make(block) { Native.evt_wrap(Values.context(context), Values.address(native), bits, _1) }
+      end
+
+      # Opens the event of another process's #ipc_handle.
+      def from_ipc_handle(bytes, context: nil, &block)
+        unless bytes.is_a?(String) && bytes.bytesize == ABI::IPC_HANDLE_SIZE
+          raise ArgumentError, "an IPC handle is a String of #{ABI::IPC_HANDLE_SIZE} bytes"
+        end
+
+        copy = FFI::MemoryPointer.new(bytes.bytesize).put_bytes(0, bytes)
+        make(block) { |out| Native.evt_ipc_open(Values.context(context), copy, out) }
+      end
+
+      # Milliseconds between two complete events. It never waits.
+      def elapsed_time(event_start, event_end)
+        handles = [Values.handle(event_start, Event), Values.handle(event_end, Event)]
+        Calls.out(:double) { Native.evt_elapsed_ms(*handles, _1) }
+      end
+
+      private
+
+      def release(handle) = Native.evt_destroy(handle)
+    end
+
+    # Marks the work queued on the stream so far. In a graph capture, `external` makes a node that
+    # records the real event at each replay.
+    def record(stream = 0, external: false)
+      flags = external ? ABI::EXTERNAL : 0
+      Calls.check(Native.evt_record_with_flags(handle, Values.stream(stream), flags))
+      self
+    end
+
+    # Whether it was recorded and that work is done.
+    def query = state == :complete
+
+    # :unrecorded, :pending or :complete.
+    def state = ABI::STATE.key(Calls.out(:int32) { Native.evt_query(handle, _1) })
+
+    # Blocks until its current record, if it has one, is done, or raises TimeoutError.
+    def synchronize(timeout: nil)
+      event = handle
+      Wait.new(:evt_notifier_watch, [event], timeout) do |nanoseconds|
+        Calls.unless_unrecorded(Native.evt_synchronize_for(event, nanoseconds))
+      end.call
+      self
+    end
+
+    # When it completed, on Process::CLOCK_MONOTONIC.
+    def timestamp_ns = Calls.out(:int64) { Native.evt_timestamp_ns(handle, _1) }
+
+    # The address of the CUevent, lent until #destroy; or of the current record's cl_event.
+    def native = Calls.out(:uint64) { Native.evt_native(handle, _1) }
+
+    # Needs :INTERPROCESS. Keep the event for as long as other processes use it.
+    def ipc_handle
+      bytes = FFI::MemoryPointer.new(ABI::IPC_HANDLE_SIZE)
+      Calls.check(Native.evt_ipc_export(handle, bytes))
+      bytes.read_bytes(bytes.size)
+    end
+  end
+
+  CudaEvent = Event
+
+  class << self
+    # Blocks until one of the recorded events is complete, and returns its index.
+    def synchronize_any(events, timeout: nil)
+      index = FFI::MemoryPointer.new(:size_t)
+      watched = wait_for(events.to_a, timeout, any: true) do |*arguments|
+        Native.evt_synchronize_any(*arguments, index)
+      end
+      watched || index.read(:size_t)
+    end
+
+    # Blocks until all the recorded events are complete.
+    def synchronize_all(events, timeout: nil)
+      wait_for(events.to_a, timeout, any: false) do |*arguments|
+        Calls.unless_unrecorded(Native.evt_synchronize_all(*arguments))
+      end
+      nil
+    end
+
+    # The milliseconds that the work queued by the block takes. For short kernels, use ::bench.
+    def time(stream = 0)
+      Event.create do |start|
+        Event.create do |stop|
+          start.record(stream)
+          yield
+          Event.elapsed_time(start, stop.record(stream).synchronize)
+        end
+      end
+    end
+
+    private
+
+    def wait_for(events, timeout, any:)
+      handles = events.map { Values.handle(_1, Event) }
+      array = Values.array(handles)
+      Wait.new(:evt_notifier_watch, handles, timeout, any:) { yield array, handles.size, _1 }.call
+    end
+  end
+end

@@ -1,0 +1,122 @@
+# frozen_string_literal: true
+
+require 'json'
+require 'test_helper'
+
+# Benches and traces.
+class MeasureTest < GpuEventTest
+  def setup = needs_device
+
+  def test_time_gives_the_milliseconds_of_its_block
+    before = now
+    assert_includes 4.9.., (ms = GpuEvent.time(stream) { stream.delay(0.005) })
+    assert_operator ms, :<, (now - before) * 1010
+  end
+
+  def test_a_bench_measures_a_delay
+    result = GpuEvent.bench(stream) { stream.delay(0.002) }
+    assert_in_epsilon 2, result.median_ms, 0.05
+    assert_in_epsilon result.mean_ms, result.samples_ms.sum / result.count
+    assert_includes %i[converged time_limit], result.stop_reason
+    assert_includes result.inspect, format('median %.3f ms', result.median_ms)
+  end
+
+  def test_the_options_reach_the_library
+    calls = 0
+    limits = { warmup_runs: 3, min_samples: 5, max_samples: 5, max_time: Float::INFINITY, timeout: PATIENCE }
+    result = GpuEvent.bench(stream, gate: false, **limits) { stream.delay(0.0005).then { calls += 1 } }
+    assert_equal [8, 5, []], [calls, result.count, result.applied]
+    [{ flush: :both }, { min_samples: -1 }, { max_time: -1 }, { speed: 1 }].each do |options|
+      error = assert_raises(ArgumentError) { GpuEvent.bench(stream, **options) { flunk } }
+      assert_includes error.message, options.keys.first.to_s
+    end
+  end
+
+  def test_the_result_says_what_was_applied
+    { {} => %i[gate calibration], { calibrate: false } => %i[gate], { cold: true } => %i[gate calibration flush],
+      { flush: :write } => %i[gate calibration flush] }.each do |options, applied|
+      result = GpuEvent.bench(stream, **options) { stream.delay(0.00005) }
+      assert_equal Cuda.in_use? ? applied : [], result.applied, result.inspect
+    end
+  end
+
+  def test_setup_runs_untimed_before_each_call
+    calls = []
+    step = ->(name, seconds) { stream.delay(seconds).then { calls << name } }
+    result = GpuEvent.bench(stream, setup: -> { step.call(:setup, 0.004) }) { step.call(:work, 0.001) }
+    assert_equal %i[setup work] * (calls.size / 2), calls
+    assert_in_epsilon 1, result.median_ms, 0.2
+  end
+
+  def test_work_that_blocks_behind_the_gate_is_reported
+    needs_cuda
+    assert_includes GpuEvent.bench(stream) { stream.synchronize(timeout: PATIENCE) }.warnings, :gate_opened
+  end
+
+  def test_an_exception_or_a_break_in_a_bench_leaves_the_stream_free
+    calls = 0
+    assert_raises(IOError) { GpuEvent.bench(stream, warmup_runs: 2) { raise IOError if (calls += 1) == 4 } }
+    assert_equal :left, GpuEvent.bench(stream, warmup_runs: 2) { break :left if (calls += 1) == 8 }
+    assert ObjectSpace.each_object(GpuEvent.const_get(:Bench)).all?(&:destroyed?)
+    assert stream.synchronize(timeout: PATIENCE).query
+  end
+
+  def test_zones_nest_and_are_summarised
+    trace = Trace.create
+    assert_equal :value, trace.zone('outer', stream) {
+      2.times { trace.zone(:inner, stream) { stream.delay(0.001) } }
+      :value
+    }
+    settle(trace)
+    assert_equal [['outer', 1], ['inner', 2]], trace.summary.transform_values(&:count).to_a
+    assert_includes 1.9..trace.summary['outer'].total_ms, trace.summary['inner'].total_ms
+  end
+
+  def test_the_process_has_a_trace_of_its_own
+    GpuEvent.zone('anywhere') { Stream.default.delay(0.001) }
+    settle(GpuEvent.trace)
+    assert_operator GpuEvent.trace.summary.fetch('anywhere').min_ms, :>, 0.9
+  end
+
+  def test_reading_follows_a_cursor
+    trace = Trace.create
+    assert_equal [[[], 0], {}], [trace.read, trace.summary]
+    stream.name = 'träck'.encode('UTF-16LE')
+    600.times { trace.zone("zoné \xff", stream) { nil } }
+    settle(trace)
+    zones, cursor = trace.read
+    assert_equal [600, 600], [zones.uniq(&:id).size, cursor]
+    assert_equal ["zoné \xff", 'träck'], [zones[0].name, zones[0].stream_name]
+    assert_equal [[], cursor], trace.read(cursor)
+  end
+
+  def test_an_exception_ends_its_zone_without_waiting_and_is_not_hidden
+    trace = Trace.create
+    assert_raises(IOError) { trace.zone('failing', held) { raise IOError } }
+    assert_equal [0, 1], [trace.counts.open, trace.counts.pending]
+    assert_raises(IOError) { trace.zone('destroying', stream) { trace.destroy || raise(IOError) } }
+  end
+
+  def test_leaving_an_evicted_zone_is_no_error
+    trace = Trace.create(in_flight_zones: 4)
+    nest = ->(depth) { depth.zero? ? :value : trace.zone('crowd', stream) { nest.call(depth - 1) } }
+    assert_equal :value, nest.call(6)
+    assert_operator trace.counts.dropped, :>=, 2
+  end
+
+  def test_a_trace_is_written_as_json
+    trace = Trace.create(label: 'server')
+    trace.zone(%(say "hi"\n), stream) { stream.delay(0.03) }
+    Dir.mktmpdir do |dir|
+      trace.write("#{dir}/trace.json")
+      events = JSON.parse(File.read("#{dir}/trace.json"))['traceEvents']
+      assert_equal [[%(say "hi"\n), Process.pid]], events.select { _1['ph'] == 'X' }.map { _1.values_at('name', 'pid') }
+      assert_equal 'server', events.find { _1['name'] == 'process_name' }.dig('args', 'name')
+      assert_includes assert_status(:IO) { trace.write("#{dir}/missing/trace.json") }.message, 'missing'
+    end
+  end
+
+  private
+
+  def settle(trace) = eventually { trace.counts.pending.zero? }
+end

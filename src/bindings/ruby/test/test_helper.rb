@@ -1,0 +1,67 @@
+# frozen_string_literal: true
+
+require 'minitest/autorun'
+require 'open3'
+require 'timeout'
+require 'tmpdir'
+require 'gpuevent'
+require_relative 'support/gate'
+
+# The environment alone picks the host backend, the test driver or a GPU.
+class GpuEventTest < Minitest::Test
+  include GpuEvent
+
+  ROOT = File.expand_path('..', __dir__)
+  PATIENCE = Gate::PATIENCE
+  NO_DEVICE = %i[NO_DRIVER STUB_DRIVER DRIVER_TOO_OLD NO_DEVICE].freeze
+
+  # The last line of a run is the one that the project's test command reads.
+  outcomes = Hash.new(0)
+  Minitest.after_run { puts(%i[passed failed skipped].map { "#{outcomes[_1]} #{_1}" }.join(', ')) }
+  define_method(:run) do
+    super().tap { |result| outcomes[{ '.' => :passed, 'S' => :skipped }.fetch(result.result_code, :failed)] += 1 }
+  end
+
+  def teardown
+    @gate&.open
+    [@stream, @held].each { _1&.destroy }
+  end
+
+  # Loads the delay kernel too, which would block behind a closed gate.
+  def needs_device
+    Stream.create { _1.delay(0).synchronize(timeout: PATIENCE) }
+  rescue Error => e
+    raise unless NO_DEVICE.include?(e.status) && !ENV.key?('GPUEVENT_CUDA_LIBRARY')
+
+    skip "no device (GPUEVENT_BACKEND=host needs none): #{e.status}"
+  end
+
+  def needs_cuda = Cuda.in_use? || skip('needs CUDA or the test driver')
+
+  def stream = @stream ||= Stream.create(:NON_BLOCKING)
+
+  # A stream whose work cannot finish; on CUDA, until `@gate.open`.
+  def held = @held ||= Stream.create(:NON_BLOCKING).tap { @gate = Gate.new(_1) }
+
+  def now = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+
+  def eventually = Timeout.timeout(PATIENCE) { sleep 0.002 until yield }
+
+  def assert_status(status, &) = assert_raises(Error, &).tap { assert_equal status, _1.status, _1.message }
+
+  # A Ruby process that is killed if it outlasts our patience. nil unsets a variable.
+  def child(script, env = {}, lib: "#{ROOT}/lib")
+    command = ['ruby', "-I#{lib}", "-I#{ROOT}/test", '-e', "$stdout.sync = true\n#{script}"]
+    Open3.popen2e(env, *command) do |input, output, process|
+      Timeout.timeout(PATIENCE * 1.5) { yield input, output, process }
+    ensure
+      Process.kill(:KILL, process.pid) unless process.join(1)
+    end
+  end
+
+  def run_ruby(script, env = {}, **options)
+    child(script, env, **options) do |_, output, process|
+      output.read.strip.tap { |text| assert_predicate process.value, :success?, text }
+    end
+  end
+end
