@@ -1,0 +1,51 @@
+using GpuEvent.Interop;
+
+namespace GpuEvent;
+
+/// <summary>The library, its backends and their devices.</summary>
+public static class Gpu
+{
+    /// <summary>The loaded library's version. Asking initialises no driver.</summary>
+    public static Version LibraryVersion => Loader.Decode(Native.evt_version());
+
+    /// <summary>The number of devices, at least 1. With none it throws, and says why.</summary>
+    public static int GetDeviceCount(GpuBackend backend = GpuBackend.Cuda)
+    {
+        Handle.Default.Check(Native.evt_device_count(backend, out int count));
+        return count;
+    }
+
+    /// <summary>Describes a backend, or throws and says why it cannot be used.</summary>
+    public static unsafe BackendInfo GetBackendInfo(GpuBackend backend = GpuBackend.Cuda)
+    {
+        var info = new evt_backend_info();
+        Handle.Default.Check(Native.evt_backend_describe(backend, ref info));
+        return new(info.backend, Marshalling.DriverVersion(info.driver_version), info.device_count, Marshalling.Read(info.library));
+    }
+
+    /// <summary>Describes a device without making a context on it.</summary>
+    public static DeviceInfo GetDeviceInfo(GpuBackend backend = GpuBackend.Cuda, int device = 0)
+    {
+        var info = new evt_device_info();
+        Handle.Default.Check(Native.evt_device_describe(backend, device, ref info));
+        return DeviceInfo.From(info);
+    }
+}
+
+/// <summary>A usable backend.</summary>
+/// <param name="Backend">Never <see cref="GpuBackend.Auto"/>.</param>
+/// <param name="DriverVersion">0.0 if unknown, and on the host.</param>
+/// <param name="DeviceCount">At least 1.</param>
+/// <param name="Library">The driver file that was opened; empty on the host.</param>
+public sealed record BackendInfo(GpuBackend Backend, Version DriverVersion, int DeviceCount, string Library);
+
+/// <summary>A device.</summary>
+/// <param name="Backend">Never <see cref="GpuBackend.Auto"/>.</param>
+/// <param name="Device">Its number within the backend.</param>
+/// <param name="DriverVersion">0.0 if unknown, and on the host.</param>
+/// <param name="Name">As the driver gives it.</param>
+public sealed record DeviceInfo(GpuBackend Backend, int Device, Version DriverVersion, string Name)
+{
+    internal static unsafe DeviceInfo From(evt_device_info info) =>
+        new(info.backend, info.device, Marshalling.DriverVersion(info.driver_version), Marshalling.Read(info.name));
+}

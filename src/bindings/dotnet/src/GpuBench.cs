@@ -1,0 +1,90 @@
+using GpuEvent.Interop;
+
+namespace GpuEvent;
+
+/// <summary>Measures how long GPU work takes, without the host's launch time or the events' own cost.</summary>
+public static class GpuBench
+{
+    /// <summary>Calls <paramref name="work"/>, which queues its work on the stream, until the median is certain.</summary>
+    /// <remarks>An exception from the work passes through, and leaves the stream free.</remarks>
+    public static BenchResult Run(Action work, CudaStream? stream = null, BenchOptions? options = null)
+    {
+        ArgumentNullException.ThrowIfNull(work);
+        options ??= new BenchOptions();
+        Handle queue = (stream ?? CudaStream.Default).Handle;
+        queue.Check(Native.evt_bench_create(queue.Value, options.ToNative(), out nint created));
+        using var bench = new Handle(created, Handle.Kind.GpuBench);
+        while (true)
+        {
+            bench.Check(Native.evt_bench_next(created, out int more), queue);
+            if (more == 0)
+            {
+                break;
+            }
+            if (options.Setup is not null)
+            {
+                options.Setup();
+                bench.Check(Native.evt_bench_start(created));
+            }
+            work();
+        }
+
+        var stats = new evt_bench_stats();
+        bench.Check(Native.evt_bench_result(created, ref stats));
+        double[] samples = new double[stats.count];
+        bench.Check(Native.evt_bench_samples(created, samples, (nuint)samples.Length, out _));
+        return new BenchResult(stats, samples);
+    }
+}
+
+/// <summary>How a bench runs. Zero means the default.</summary>
+public sealed record BenchOptions
+{
+    /// <summary>Runs before each sample, untimed, to reset the inputs.</summary>
+    public Action? Setup { get; init; }
+
+    /// <summary>Flush the L2 cache before each sample, by reading.</summary>
+    public bool Cold { get; init; }
+
+    /// <summary>Flush the L2 cache before each sample, by writing.</summary>
+    public bool FlushByWriting { get; init; }
+
+    /// <summary>Hold the work back until it is all queued. Turn it off for work that blocks the host.</summary>
+    public bool Gate { get; init; } = true;
+
+    /// <summary>Take off the events' own cost. It needs the gate.</summary>
+    public bool Calibrate { get; init; } = true;
+
+    /// <summary>Runs before sampling; by default at least 2, and more for up to 2 ms.</summary>
+    public int WarmupRuns { get; init; }
+
+    /// <summary>Samples taken whatever the time; by default 10, or 1 if <see cref="MaxTime"/> is set.</summary>
+    public int MinSamples { get; init; }
+
+    /// <summary>The most samples; by default 1000.</summary>
+    public int MaxSamples { get; init; }
+
+    /// <summary>The time for sampling; by default 15 ms.</summary>
+    public TimeSpan MaxTime { get; init; }
+
+    /// <summary>The limit on one run of the work; by default 10 s.</summary>
+    public TimeSpan Timeout { get; init; }
+
+    /// <summary>Stop once the median's interval is within this share of it; by default 0.005.</summary>
+    public double TargetNoise { get; init; }
+
+    internal evt_bench_options ToNative() => new()
+    {
+        flags = (Cold ? BenchFlags.Cold : 0)
+            | (FlushByWriting ? BenchFlags.FlushByWriting : 0)
+            | (Setup is null ? 0 : BenchFlags.ManualStart)
+            | (Gate ? 0 : BenchFlags.NoGate)
+            | (Calibrate ? 0 : BenchFlags.NoCalibration),
+        warmup_runs = Marshalling.Count(WarmupRuns),
+        min_samples = Marshalling.Count(MinSamples),
+        max_samples = Marshalling.Count(MaxSamples),
+        max_time_ns = Marshalling.Limit(MaxTime),
+        timeout_ns = Marshalling.Limit(Timeout),
+        target_noise = TargetNoise,
+    };
+}

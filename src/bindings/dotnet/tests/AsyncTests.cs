@@ -1,0 +1,127 @@
+using GpuEvent.Interop;
+using static GpuEvent.Tests.Target;
+
+namespace GpuEvent.Tests;
+
+internal static class AsyncTests
+{
+    public static async Task EventsAndStreamsCanBeAwaited()
+    {
+        using CudaStream stream = NewStream();
+        using CudaEvent first = stream.Mark(Moment);
+        await first.WaitAsync();
+        True(first.Query() && await first.WaitAsync(TimeSpan.Zero) && await first.WaitAsync(TimeSpan.MaxValue));
+        using CudaEvent second = stream.Mark(Moment);
+        True(await stream.WaitAsync(Patience) && second.Query());
+    }
+
+    public static async Task AWaitEndsOnlyWhenItsGateOpens()
+    {
+        NeedCuda();
+        using CudaStream stream = NewStream();
+        using var gate = new Gate(stream);
+        using CudaEvent held = stream.Mark();
+        Task wait = held.WaitAsync();
+        True(!await held.WaitAsync(Moment) && !wait.IsCompleted);
+        held.Dispose();
+        gate.Open();
+        await wait;
+    }
+
+    public static async Task ATimeoutLeavesNoWatch()
+    {
+        using CudaStream stream = NewStream();
+        using var gate = new Gate(stream);
+        using CudaEvent held = stream.Mark();
+        True(!await held.WaitAsync(Moment) && !await stream.WaitAsync(Moment) && !await held.WaitAsync(TimeSpan.Zero));
+        Equal(0, Notifier.WatchCount);
+    }
+
+    public static void CancellingLeavesNoWatch()
+    {
+        using CudaStream stream = NewStream();
+        using var gate = new Gate(stream);
+        using CudaEvent held = stream.Mark();
+        using var source = new CancellationTokenSource();
+        Task[] waits = [held.WaitAsync(source.Token), stream.WaitAsync(Patience, source.Token)];
+        Equal(2, Notifier.WatchCount);
+        source.Cancel();
+        foreach (Task wait in waits.Append(held.WaitAsync(source.Token)))
+        {
+            Equal(source.Token, Throws<OperationCanceledException>(() => Await(wait)).CancellationToken);
+            True(wait.IsCanceled);
+        }
+        Equal(0, Notifier.WatchCount);
+    }
+
+    public static void ManyWaitsNeedNoThreadsOfTheirOwn()
+    {
+        using CudaStream stream = NewStream();
+        using var gate = new Gate(stream);
+        using CudaEvent held = stream.Mark();
+        using var source = new CancellationTokenSource();
+        int before = Directory.GetDirectories("/proc/self/task").Length;
+        Task all = Task.WhenAll(Enumerable.Range(0, 10_000).Select(_ => held.WaitAsync(source.Token)));
+        Equal(10_000, Notifier.WatchCount);
+        True(Directory.GetDirectories("/proc/self/task").Length <= before + 8);
+        source.Cancel();
+        Throws<OperationCanceledException>(() => Await(all));
+        Equal(0, Notifier.WatchCount);
+    }
+
+    public static async Task CancellationThatRacesCompletionEndsEveryWait()
+    {
+        using CudaStream stream = NewStream();
+        for (int i = 0; i < 200; i++)
+        {
+            using CudaEvent mark = stream.Mark(TimeSpan.FromMicroseconds(i));
+            using var source = new CancellationTokenSource();
+            Task wait = mark.WaitAsync(source.Token);
+            await source.CancelAsync();
+            await wait.ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+            True(wait.IsCanceled || (wait.IsCompletedSuccessfully && mark.Query()), wait.Exception);
+        }
+        Equal(0, Notifier.WatchCount);
+    }
+
+    public static async Task ABlockedContinuationHoldsUpNoOtherWait()
+    {
+        using CudaStream stream = NewStream();
+        using CudaEvent first = stream.Mark(Moment), second = stream.Mark(Moment);
+        await first.WaitAsync();
+        True(second.WaitAsync().Wait(Patience));
+    }
+
+    public static void ANeverRecordedEventFailsTheTask()
+    {
+        using var fresh = new CudaEvent();
+        Task wait = fresh.WaitAsync();
+        Fails(GpuStatus.NotRecorded, () => Await(wait));
+        Equal(0, Notifier.WatchCount);
+    }
+
+    public static void AFaultFailsTheTaskWithTheDriversCode()
+    {
+        NeedCuda();
+        Contains("CUDA_ERROR_", Run(Child(nameof(Children.AwaitFaultingKernel))));
+    }
+
+    public static void APendingWaitKeepsABorrowedEventFromTheCollector()
+    {
+        NeedCuda();
+        using CudaStream stream = NewStream();
+        using var gate = new Gate(stream);
+        using CudaEvent held = stream.Mark();
+        Task kept = WaitThroughAWrapper(held.Event), cut;
+        using (var borrowed = CudaEvent.Wrap(held.Event))
+        {
+            cut = borrowed.WaitAsync();
+        }
+        Fails(GpuStatus.Cancelled, () => Await(cut));
+        LifetimeTests.Collect();
+        gate.Open();
+        Await(kept);
+
+        static Task WaitThroughAWrapper(CUevent native) => CudaEvent.Wrap(native).WaitAsync();
+    }
+}

@@ -1,0 +1,109 @@
+using System.Text.Json;
+using static GpuEvent.Tests.Target;
+
+namespace GpuEvent.Tests;
+
+internal static class MeasureTests
+{
+    private static readonly TimeSpan Work = TimeSpan.FromMicroseconds(200);
+
+    public static void ABenchMeasuresItsWork()
+    {
+        using CudaStream stream = NewStream();
+        BenchResult result = GpuBench.Run(() => stream.Delay(Work), stream);
+        True(result.MinMs >= 0.19 && result.MinMs <= result.Q1Ms && result.Q1Ms <= result.MedianMs && result.P99Ms <= result.MaxMs, result);
+        True(result.Count >= 10 && result.Count == result.SamplesMs.Count && result.StopReason != BenchStopReason.None, result);
+        Equal(result.MaxMs, result.SamplesMs.Max());
+        Contains($"{result.Count} samples", result.ToString());
+    }
+
+    public static void BenchOptionsReachTheLibraryAndSetupIsUntimed()
+    {
+        using CudaStream stream = NewStream();
+        (int setups, int runs) = (0, 0);
+        var options = new BenchOptions
+        {
+            Setup = () => stream.Delay(TimeSpan.FromMilliseconds(++setups > 1 ? 50 : 0)),
+            WarmupRuns = 1,
+            MinSamples = 4,
+            MaxSamples = 4,
+            Gate = false,
+            Cold = true,
+            MaxTime = Timeout.InfiniteTimeSpan,
+        };
+        BenchResult result = GpuBench.Run(() => Equal(setups, ++runs), stream, options);
+        Equal((5, 4), (runs, result.Count));
+        Equal(Backend == GpuBackend.Cuda ? BenchCorrections.Flush : BenchCorrections.None, result.Applied);
+        True(result.MinMs < 50, result);
+        Throws<ArgumentOutOfRangeException>(() => GpuBench.Run(() => { }, stream, new() { MaxSamples = -1 }));
+    }
+
+    public static void AnExceptionInsideABenchLeavesTheStreamFree()
+    {
+        using CudaStream stream = NewStream();
+        int runs = 0;
+        Throws<DivideByZeroException>(() => GpuBench.Run(() => _ = 1 / (3 - ++runs), stream, new() { WarmupRuns = 1 }));
+        True(stream.Synchronize(Patience));
+    }
+
+    public static void ZonesReachTheSummaryTheCursorAndTheFile()
+    {
+        const string Name = "naïve \"步\"\n";
+        using var scratch = new Scratch();
+        using CudaStream stream = NewStream();
+        using var trace = new GpuTrace("label é");
+        stream.SetName("track é");
+        using (trace.Zone("outer", stream))
+        {
+            for (int i = 0; i < 150; i++)
+            {
+                using TraceZone zone = trace.Zone(Name, stream);
+                stream.Delay(Work / 10);
+            }
+        }
+        trace.Write(scratch["é.json"]);
+
+        Equal(new TraceCounts(2, 0, 0, 151, 0, 0), trace.GetCounts());
+        Equal($"outer=1 {Name}=150", string.Join(' ', trace.GetSummary().Select(row => $"{row.Name}={row.Count}")));
+        long cursor = 0;
+        IReadOnlyList<FinishedZone> zones = trace.Read(ref cursor);
+        True(zones.All(zone => zone.StreamName == "track é" && zone.DurationMs >= 0.019 && zone.BeginNs < zone.EndNs), zones[0]);
+        Equal((151, 0, 151L), (zones.Count, trace.Read(ref cursor).Count, cursor));
+        using var file = JsonDocument.Parse(File.ReadAllBytes(scratch["é.json"]));
+        JsonElement[] events = [.. file.RootElement.GetProperty("traceEvents").EnumerateArray()];
+        Equal(150, events.Count(each => each.GetProperty("name").ValueEquals(Name)));
+        True(events.Any(each => each.GetProperty("name").ValueEquals("process_name") && each.GetProperty("args").GetProperty("name").ValueEquals("label é")));
+    }
+
+    public static void AnExceptionEndsItsZone()
+    {
+        using var trace = new GpuTrace();
+        Throws<FormatException>(() =>
+        {
+            using TraceZone zone = trace.Zone("thrown");
+            throw new FormatException();
+        });
+        Equal((0, 0), ((int)trace.GetCounts().Open, (int)trace.GetCounts().Dropped));
+    }
+
+    public static void EndingAnEvictedEndedOrOrphanedZoneIsNoFailure()
+    {
+        var trace = new GpuTrace(inFlightZones: 4);
+        TraceZone[] zones = [.. Enumerable.Range(0, 12).Select(_ => trace.Zone("abandoned"))];
+        True(trace.GetCounts().Dropped > 0);
+        zones[0].Dispose();
+        zones[^1].Dispose();
+        zones[^1].Dispose();
+        trace.Dispose();
+        zones[^2].Dispose();
+    }
+
+    public static void BadNamesAndPathsAreRefused()
+    {
+        using var trace = new GpuTrace();
+        Equal("name", Throws<ArgumentException>(() => trace.Zone("cut\0short")).ParamName);
+        Fails(GpuStatus.Limit, () => trace.Zone(new string('x', 256)));
+        Contains("/nowhere/trace.json", Fails(GpuStatus.IO, () => trace.Write("/nowhere/trace.json")).Message);
+        Equal(0, trace.GetSummary().Count);
+    }
+}

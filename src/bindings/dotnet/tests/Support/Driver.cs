@@ -1,0 +1,38 @@
+using System.Runtime.InteropServices;
+
+namespace GpuEvent.Tests;
+
+/// <summary>The CUDA driver, real or not, called as another library would call it.</summary>
+internal static unsafe class Driver
+{
+    private static readonly Lazy<nint> Library = new(() => NativeLibrary.Load(Gpu.GetBackendInfo().Library));
+
+    /// <summary>Calls a function whose parameters are all integers or pointers, with our context current.</summary>
+    public static void Call(string name, nint a = 0, nint b = 0, nint c = 0, nint d = 0)
+    {
+        var function = (delegate* unmanaged<nint, nint, nint, nint, int>)NativeLibrary.GetExport(Library.Value, name);
+        Target.Context.Push();
+        int result = function(a, b, c, d);
+        Target.Context.Pop();
+        True(result == 0, $"{name} gave {result}");
+    }
+
+    /// <summary>Calls a function whose first parameter receives the result.</summary>
+    public static nint Get(string name, nint b = 0, nint c = 0)
+    {
+        nint result = 0;
+        Call(name, (nint)(&result), b, c);
+        return result;
+    }
+
+    /// <summary>Launches one thread of a kernel that has no parameters.</summary>
+    public static void Launch(nint kernel, CudaStream stream)
+    {
+        var launch = (delegate* unmanaged<nint, uint, uint, uint, uint, uint, uint, uint, nint, nint, nint, int>)
+            NativeLibrary.GetExport(Library.Value, "cuLaunchKernel");
+        Target.Context.Push();
+        int result = launch(kernel, 1, 1, 1, 1, 1, 1, 0, stream.Stream.Pointer, 0, 0);
+        Target.Context.Pop();
+        Equal(0, result);
+    }
+}

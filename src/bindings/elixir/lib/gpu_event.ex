@@ -1,0 +1,84 @@
+defmodule GpuEvent do
+  @moduledoc """
+  Order, wait for and time GPU work.
+
+  A call gives its bare result, or `{:error, message}`. The message begins with the library's
+  status, as in `"EVT_ERROR_TIMEOUT: "`, and `status/1` gives that as an atom. An argument of the
+  wrong type raises. Durations are milliseconds.
+
+  Objects may be sent between the processes of a node, and are released when collected. No call
+  blocks a normal scheduler.
+  """
+
+  alias GpuEvent.{ABI, Event, Loader, Native, Notifier, Stream}
+
+  @type error :: {:error, String.t()}
+
+  @typedoc "`:auto` is the first of the others that has a device."
+  @type backend :: :auto | :cuda | :opencl | :host
+
+  @typedoc "The driver's version is 1000 * major + 10 * minor, or 0 if unknown."
+  @type device_info :: %{
+          backend: backend(),
+          device: non_neg_integer(),
+          driver_version: non_neg_integer(),
+          name: String.t()
+        }
+
+  @type backend_info :: %{
+          backend: backend(),
+          device_count: pos_integer(),
+          driver_version: non_neg_integer(),
+          library: String.t()
+        }
+
+  @doc "The loaded library's version. Asking initialises no driver."
+  @spec version() :: String.t() | error()
+  def version, do: Native.ask(:evt_version, &Loader.format(Loader.version(&1)))
+
+  @doc "The number of devices, at least 1, or why there is none."
+  @spec device_count(backend()) :: pos_integer() | error()
+  def device_count(backend \\ :cuda), do: Native.get(:evt_device_count, [backend])
+
+  @doc "Describes a backend, or says why it cannot be used."
+  @spec backend_info(backend()) :: backend_info() | error()
+  def backend_info(backend \\ :cuda), do: Native.get(:evt_backend_describe, [backend])
+
+  @doc "Describes a device without making a context on it."
+  @spec device_info(backend(), non_neg_integer()) :: device_info() | error()
+  def device_info(backend \\ :cuda, device \\ 0),
+    do: Native.get(:evt_device_describe, [backend, device])
+
+  @doc """
+  The status of any call's result: `:ok`, a cause such as `:timeout`, `:not_recorded` or
+  `:device_fault`, or `:unknown`, as when the library itself is missing.
+  """
+  @spec status(term()) :: atom()
+  def status({:error, message}) when is_binary(message) do
+    ABI.constants().error
+    |> Keyword.keys()
+    |> Enum.find(:unknown, &String.starts_with?(message, Native.prefix(&1)))
+  end
+
+  def status({:error, _other}), do: :unknown
+  def status(_result), do: :ok
+
+  @doc """
+  Asks for one message, `{:gpuevent, ref, :ok | {:error, message}}`, when the event's current
+  record, or the work queued on the stream so far, is done. Gives the `ref`.
+
+  The watch ends if the calling process does.
+  """
+  @spec watch(Event.t() | Stream.t()) :: reference() | error()
+  def watch(%{__struct__: module, ref: ref}) when module in [Event, Stream] do
+    kind = if module == Event, do: :event, else: :stream
+    with {:ok, watch} <- Notifier.watch([{kind, ref}], :all), do: watch
+  end
+
+  @doc "Ends a watch of this process, and removes its message if that has come. The work goes on."
+  @spec cancel(reference()) :: :ok
+  def cancel(ref) when is_reference(ref) do
+    Notifier.cancel(ref)
+    :ok
+  end
+end

@@ -1,0 +1,106 @@
+defmodule GpuEvent.Bench do
+  @moduledoc """
+  Measures how long GPU work takes, without the host's launch time or the events' own cost.
+
+  The struct is the result. `median_low_ms` and `median_high_ms` bound the median with 95%
+  confidence, `raw_median_ms` is the median before calibration took `offset_ms` off each sample,
+  and `applied` names the corrections that the backend could make.
+  """
+
+  alias GpuEvent.{Codec, Native, Stream}
+
+  @derive {Inspect, only: [:median_ms, :count, :applied, :warnings]}
+  defstruct ~w(applied warnings stop_reason count median_ms median_low_ms median_high_ms mean_ms
+               min_ms max_ms q1_ms q3_ms p99_ms raw_median_ms offset_ms samples_ms)a
+
+  @type t :: %__MODULE__{
+          applied: [:gate | :calibration | :flush],
+          warnings: [:drift | :noise | :no_work | :gate_opened],
+          stop_reason: :converged | :sample_limit | :time_limit,
+          count: pos_integer(),
+          median_ms: float(),
+          median_low_ms: float(),
+          median_high_ms: float(),
+          mean_ms: float(),
+          min_ms: float(),
+          max_ms: float(),
+          q1_ms: float(),
+          q3_ms: float(),
+          p99_ms: float(),
+          raw_median_ms: float(),
+          offset_ms: float(),
+          samples_ms: [float()]
+        }
+
+  @options ~w(stream setup cold flush_by_writing warmup_runs min_samples max_samples target_noise)a ++
+             [gate: true, calibrate: true, max_time: 0, timeout: 0]
+
+  @doc """
+  Calls `work`, which queues its work on the stream, until the median is certain. If `work` raises
+  or gives `{:error, reason}`, so does this, and the stream is left free.
+
+    * `:stream` - by default the default stream
+    * `:setup` - runs before each sample, untimed, to reset the inputs
+    * `:cold`, `:flush_by_writing` - flush the L2 cache before each sample, by reading or by writing
+    * `:gate` - `false` for work that blocks the host
+    * `:calibrate` - `false` to leave the events' own cost in
+    * `:warmup_runs`, `:min_samples`, `:max_samples` - by default at least 2, 10 and 1000
+    * `:max_time` - for sampling; by default 15 ms
+    * `:timeout` - for one run of the work; by default 10 s
+    * `:target_noise` - stop once the median's interval is within this share; by default 0.005
+  """
+  @spec run((() -> term()), keyword()) :: t() | {:error, term()}
+  def run(work, opts \\ []) when is_function(work, 0) do
+    opts = Keyword.validate!(opts, @options)
+    stream = Codec.handle(Stream, opts[:stream])
+
+    with {:ok, bench} <- Native.call(:evt_bench_create, [stream, native_options(opts)]) do
+      try do
+        with :ok <- sample(bench, work, opts),
+             {:ok, stats} <- Native.call(:evt_bench_result, [bench]),
+             {:ok, samples} <- Native.call(:evt_bench_samples, [bench, stats.count]),
+             do: struct!(__MODULE__, Map.put(stats, :samples_ms, samples))
+      after
+        Native.destroy(:evt_bench_destroy, bench)
+      end
+    end
+  end
+
+  # Holding the options keeps the stream from being collected.
+  defp sample(bench, work, opts) do
+    with {:ok, 1} <- Native.call(:evt_bench_next, [bench]),
+         :ok <- set_up(bench, opts[:setup]),
+         :ok <- step(work) do
+      sample(bench, work, opts)
+    else
+      {:ok, 0} -> :ok
+      {:error, _} = error -> error
+    end
+  end
+
+  defp set_up(_bench, nil), do: :ok
+
+  defp set_up(bench, setup),
+    do: with(:ok <- step(setup), do: Native.call(:evt_bench_start, [bench]))
+
+  defp step(fun) do
+    case fun.() do
+      {:error, _} = error -> error
+      _ -> :ok
+    end
+  end
+
+  defp native_options(opts) do
+    switches = [
+      manual_start: opts[:setup] != nil,
+      no_gate: not Codec.switch(opts[:gate]),
+      no_calibration: not Codec.switch(opts[:calibrate])
+    ]
+
+    [
+      flags: Codec.switches(:bench, switches ++ opts),
+      max_time_ns: Codec.limit_ns(opts[:max_time]),
+      timeout_ns: Codec.limit_ns(opts[:timeout])
+    ] ++ opts
+  end
+end

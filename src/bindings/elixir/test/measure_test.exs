@@ -1,0 +1,99 @@
+defmodule GpuEvent.MeasureTest do
+  use GpuEvent.Case
+
+  test "a bench measures its work", %{stream: stream} do
+    assert %Bench{} = result = Bench.run(fn -> Stream.delay(stream, 0.2) end, stream: stream)
+    ordered = [0.19, result.min_ms, result.q1_ms, result.median_ms, result.p99_ms, result.max_ms]
+    assert ordered == Enum.sort(ordered)
+    assert result.count >= 10 and length(result.samples_ms) == result.count
+    assert Enum.max(result.samples_ms) == result.max_ms
+    assert result.stop_reason in [:converged, :sample_limit, :time_limit]
+    assert inspect(result) =~ "median_ms"
+  end
+
+  test "a bench's options reach the library, and its setup is untimed", %{stream: stream} do
+    runs = :counters.new(1, [])
+
+    result =
+      Bench.run(fn -> :counters.add(runs, 1, 1) end,
+        stream: stream,
+        setup: fn -> Stream.delay(stream, 50) end,
+        warmup_runs: 1,
+        min_samples: 4,
+        max_samples: 4,
+        max_time: :infinity,
+        target_noise: 0.5,
+        gate: false,
+        cold: true
+      )
+
+    assert {:counters.get(runs, 1), result.count} == {5, 4}
+    assert result.applied == if(backend() == :cuda, do: [:flush], else: [])
+    assert result.min_ms < 50
+  end
+
+  test "leaving a bench early leaves the stream free", %{stream: stream} do
+    on_third_run = fn leave ->
+      runs = :atomics.new(1, [])
+      work = fn -> if :atomics.add_get(runs, 1, 1) == 3, do: leave.() end
+      Bench.run(work, stream: stream, warmup_runs: 1)
+    end
+
+    assert_raise RuntimeError, fn -> on_third_run.(fn -> raise "boom" end) end
+    assert Stream.synchronize(stream, 10_000) == stream
+    assert on_third_run.(fn -> {:error, :mine} end) == {:error, :mine}
+    assert Stream.synchronize(stream, 10_000) == stream
+    {_, killed} = spawn_monitor(fn -> on_third_run.(fn -> Process.exit(self(), :kill) end) end)
+    assert_receive {:DOWN, ^killed, _, _, :killed}
+    assert Stream.synchronize(stream, 10_000) == stream
+  end
+
+  test "zones reach the summary, the cursor and the file", %{stream: stream, scratch: scratch} do
+    name = "naïve 步 " <> <<0xFF>>
+    trace = Trace.new(label: "label é")
+    Stream.set_name(stream, "track é")
+
+    assert :mine ==
+             Trace.zone(trace, "outer", [stream: stream], fn ->
+               for _ <- 1..150,
+                   do:
+                     Trace.zone(trace, name, [stream: stream], fn ->
+                       Stream.delay(stream, 0.02)
+                     end)
+
+               :mine
+             end)
+
+    path = Path.join(scratch, "trace.json")
+    assert Trace.write(trace, path, :infinity) == :ok
+    assert %{names: 2, open: 0, pending: 0, finished: 151, dropped: 0} = Trace.counts(trace)
+    assert [%{name: "outer", count: 1}, %{name: ^name, count: 150}] = Trace.summary(trace)
+    assert {zones, 151} = Trace.read(trace)
+    assert zones |> Enum.uniq_by(& &1.id) |> length() == 151
+    assert Enum.all?(zones, &(&1.stream_name == "track é" and &1.duration_ms >= 0.019))
+    assert Trace.read(trace, 151) == {[], 151}
+    assert File.read!(path) =~ "label é"
+  end
+
+  test "raising, throwing or exiting ends the zone" do
+    trace = Trace.new()
+    assert_raise RuntimeError, fn -> Trace.zone(trace, "raised", fn -> raise "boom" end) end
+    assert catch_throw(Trace.zone(trace, "thrown", fn -> throw(:ball) end)) == :ball
+    assert catch_exit(Trace.zone(trace, "exited", fn -> exit(:door) end)) == :door
+    assert %{names: 3, open: 0, dropped: 0} = Trace.counts(trace)
+  end
+
+  test "leaving an evicted zone is no failure" do
+    trace = Trace.new(in_flight_zones: 4)
+    flood = fn -> for _ <- 1..12, do: Trace.begin_zone(trace, "abandoned") end
+    assert [oldest | _] = Trace.zone(trace, "evicted", flood)
+    assert_status(Trace.end_zone(trace, oldest), :cancelled)
+  end
+
+  test "bad names and paths are refused" do
+    trace = Trace.new()
+    assert_status(Trace.zone(trace, String.duplicate("x", 256), fn -> flunk() end), :limit)
+    assert assert_status(Trace.write(trace, "/nowhere/trace.json"), :io) =~ "/nowhere/trace.json"
+    assert Trace.summary(trace) == []
+  end
+end

@@ -1,0 +1,14 @@
+for file <- ~w(case gate summary), do: Code.require_file("support/#{file}.exs", __DIR__)
+
+with {:error, message} <- GpuEvent.Stream.context(nil), do: Mix.raise(message)
+GpuEvent.Gate.load()
+
+# A test tagged with what this machine lacks is skipped.
+present = [cuda: GpuEvent.Case.backend() == :cuda, opencl: GpuEvent.OCL.use_opencl()]
+
+ExUnit.start(
+  exclude: for({tag, false} <- present, do: tag),
+  formatters: [ExUnit.CLIFormatter, GpuEvent.Summary],
+  assert_receive_timeout: 10_000,
+  timeout: 30_000
+)
