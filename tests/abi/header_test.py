@@ -1,0 +1,71 @@
+"""The public headers stand alone, and declare what was frozen."""
+
+import os
+import subprocess
+import unittest
+
+import header
+
+WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wundef", "-Werror"]
+HOW_TO_ADD = "after an addition to the header, run tests/abi/freeze"
+
+
+def frozen(name):
+    return (header.HERE / name).read_text().splitlines()
+
+
+class Alone(unittest.TestCase):
+    def assert_compiles(self, compiler, path, *flags):
+        # Twice, which tests the include guard.
+        source = f"#include <{path.relative_to(header.INCLUDE)}>\n" * 2
+        command = [*compiler, *WARNINGS, *flags, "-I", header.INCLUDE, "-fsyntax-only", "-"]
+        result = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
+        self.assertEqual(result.returncode, 0, result.stderr)
+
+    def test_the_c_header_is_c99_with_no_implicit_padding(self):
+        flags = ["-xc", "-std=c99", "-Wpadded", "-Wstrict-prototypes"]
+        self.assert_compiles(header.CC, header.HEADER, *flags)
+
+    def test_every_header_is_cpp17(self):
+        for path in header.INCLUDE.rglob("*.h*"):
+            with self.subTest(path.name):
+                self.assert_compiles(header.CXX, path, "-xc++", "-std=c++17")
+
+
+class Frozen(unittest.TestCase):
+    maxDiff = None
+
+    def test_every_frozen_function_is_declared(self):
+        self.assertEqual(set(frozen("symbols.txt")) - set(header.functions()), set())
+
+    def test_frozen_constants_and_fields_keep_their_values_and_places(self):
+        # A struct that starts with its size may grow, which its old fields' lines allow.
+        sized = {name for name, fields in header.structs().items() if fields[0] == "size"}
+        promised = {line for line in frozen("layout.txt") if line.split()[0] not in sized}
+        self.assertEqual(promised - set(header.layout()), set())
+
+
+class Complete(unittest.TestCase):
+    maxDiff = None
+
+    def test_every_function_is_frozen(self):
+        self.assertEqual(header.functions(), frozen("symbols.txt"), HOW_TO_ADD)
+
+    def test_every_constant_and_field_is_frozen(self):
+        self.assertEqual(header.layout(), frozen("layout.txt"), HOW_TO_ADD)
+
+    def test_every_struct_but_the_completion_starts_with_its_size(self):
+        unsized = [name for name, fields in header.structs().items() if fields[0] != "size"]
+        self.assertEqual(unsized, ["evt_completion"])
+
+    def test_the_old_client_calls_every_function_of_its_header(self):
+        folder = header.HERE / "v1.0"
+        declared = header.functions(folder / "gpuevent" / "gpuevent.h")
+        self.assertEqual(set(header.functions(folder / "client.c")), set(declared))
+
+    def test_meson_has_the_headers_version(self):
+        self.assertEqual(os.environ["PROJECT_VERSION"], ".".join(map(str, header.version())))
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,504 @@
+/* gpuevent: order, wait for and time GPU work. This header is the whole ABI.
+ * SPDX-License-Identifier: MIT
+ *
+ * Rules that hold for every function:
+ *
+ * Handles   are checked, never dereferenced. A garbage, destroyed or wrong-kind one gives
+ *           EVT_ERROR_INVALID_HANDLE. A handle works on after its parent's is destroyed. In the
+ *           child of a fork, inherited handles give EVT_ERROR_FORKED.
+ * Threads   Any thread may make any call at any time, a destroy during another call included.
+ *           Every call but push and pop leaves the thread's driver state as it found it.
+ * Results   go in trailing out-parameters, which must not be NULL. On failure a time is NaN
+ *           (INT64_MIN in nanoseconds), a count is 0 and a handle is EVT_INVALID_HANDLE.
+ * Destroy   never waits for the GPU. It succeeds on NULL and on EVT_INVALID_HANDLE, and after a
+ *           fault, a lost context, a fork or driver shutdown.
+ * Defaults  A NULL context is the thread's current CUDA context, else device 0's primary one;
+ *           GPUEVENT_BACKEND=auto|cuda|opencl|host picks another backend for it, except in a wrap.
+ *           A NULL stream is the default stream (CUDA's legacy one) of the default context.
+ * Structs   Zero the struct and set `size` to its sizeof. A zero field means the default.
+ * Timeouts  are nanoseconds: 0 polls, EVT_FOREVER has no limit, other negatives are refused.
+ * Words     To synchronize blocks the host; to wait orders streams on the device. `_wrap` borrows
+ *           a native object; `_native` lends ours.
+ *
+ * [init] marks the calls that may load and initialise a driver; so may any call that is given a
+ * NULL context or stream. [blocks] marks those that wait for the GPU. A call that queues work also
+ * blocks while the driver's queue is full, as the driver's own calls do.
+ */
+#ifndef GPUEVENT_GPUEVENT_H
+#define GPUEVENT_GPUEVENT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define EVT_VERSION_MAJOR 1
+#define EVT_VERSION_MINOR 0
+#define EVT_VERSION_PATCH 0
+
+#if defined(__GNUC__)
+#define EVT_API __attribute__((visibility("default")))
+#else
+#define EVT_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct evt_context_s* evt_context;
+typedef struct evt_stream_s* evt_stream;
+typedef struct evt_event_s* evt_event;
+typedef struct evt_notifier_s* evt_notifier;
+typedef struct evt_bench_s* evt_bench;
+typedef struct evt_trace_s* evt_trace;
+
+/* The bits of the handle that a failed call leaves. Not NULL, which would mean the default. */
+#define EVT_INVALID_HANDLE UINTPTR_MAX
+#define EVT_FOREVER (-1)
+
+/* ---- Limits: past one, a call gives EVT_ERROR_LIMIT ---------------------------------------- */
+
+#define EVT_MAX_HANDLES 16777216     /* live handles of each kind */
+#define EVT_MAX_ARRAY 1048576        /* handles in one array argument */
+#define EVT_MAX_WATCHES 4194304      /* undrained watches in the process */
+#define EVT_MAX_SAMPLES 1048576      /* samples, and warm-up runs, of one bench */
+#define EVT_MAX_DELAY_NS 60000000000 /* one evt_stream_delay */
+#define EVT_MAX_NAME 255             /* bytes in a name or label, without the NUL */
+#define EVT_MAX_TRACE_NAMES 4096     /* distinct zone names in one trace */
+#define EVT_MAX_TRACE_ZONES 16777216 /* either size in evt_trace_options */
+
+/* ---- Statuses ------------------------------------------------------------------------------ */
+
+typedef int32_t evt_status;
+
+#define EVT_OK 0
+#define EVT_ERROR_INVALID_ARGUMENT 1
+#define EVT_ERROR_INVALID_HANDLE 2
+#define EVT_ERROR_OUT_OF_MEMORY 3 /* also threads and descriptors */
+#define EVT_ERROR_LIMIT 4
+#define EVT_ERROR_UNSUPPORTED 5 /* the backend or the device has no such thing */
+#define EVT_ERROR_NO_DRIVER 6
+#define EVT_ERROR_STUB_DRIVER 7 /* the CUDA toolkit's link-time stub was found instead */
+#define EVT_ERROR_DRIVER_TOO_OLD 8
+#define EVT_ERROR_NO_DEVICE 9
+#define EVT_ERROR_DISABLED 10         /* OpenCL is switched off */
+#define EVT_ERROR_FORKED 11           /* the handle or the driver belongs to the parent process */
+#define EVT_ERROR_SHUT_DOWN 12        /* the process is exiting */
+#define EVT_ERROR_CONTEXT_LOST 13     /* someone reset or destroyed the context */
+#define EVT_ERROR_CONTEXT_MISMATCH 14 /* objects of different contexts or backends */
+#define EVT_ERROR_DEVICE_FAULT 15     /* GPU work failed */
+#define EVT_ERROR_NOT_RECORDED 16
+#define EVT_ERROR_NOT_READY 17
+#define EVT_ERROR_TIMING_DISABLED 18
+#define EVT_ERROR_CAPTURED 19 /* not possible in a graph capture; the capture is unharmed */
+#define EVT_ERROR_TIMEOUT 20  /* the work goes on */
+#define EVT_ERROR_CANCELLED 21
+#define EVT_ERROR_IO 22
+#define EVT_ERROR_DRIVER 23 /* anything else: see evt_last_driver_error */
+
+/* The loaded library's version: major << 16 | minor << 8 | patch. */
+EVT_API uint32_t evt_version(void);
+
+/* A static string: "EVT_OK", "EVT_ERROR_NOT_RECORDED", or "EVT_ERROR_UNKNOWN". */
+EVT_API const char* evt_status_name(evt_status status);
+
+/* This thread's last failure: what failed, why, and what to do. "" if there was none. The text is
+ * ours and lasts until the thread's next failure; a success leaves it alone. */
+EVT_API const char* evt_last_error(void);
+
+/* The CUresult or cl_int behind this thread's last failure, or 0. */
+EVT_API int32_t evt_last_driver_error(void);
+
+/* ---- Backends and devices ------------------------------------------------------------------ */
+
+typedef int32_t evt_backend;
+
+#define EVT_BACKEND_AUTO 0 /* the first of the others that has a device */
+#define EVT_BACKEND_CUDA 1
+#define EVT_BACKEND_OPENCL 2
+#define EVT_BACKEND_HOST 3 /* a timeline on the CPU's clock; it has no native objects */
+
+typedef struct evt_backend_info {
+    uint32_t size;
+    evt_backend backend;    /* never AUTO */
+    int32_t driver_version; /* 1000 * major + 10 * minor; 0 if unknown, and on the host */
+    int32_t device_count;
+    char library[1024]; /* the driver file that was opened, or "" */
+} evt_backend_info;
+
+typedef struct evt_device_info {
+    uint32_t size;
+    evt_backend backend; /* never AUTO */
+    int32_t device;
+    int32_t driver_version; /* as in evt_backend_info */
+    char name[256];
+} evt_device_info;
+
+/* [init] At least 1, or the reason why not: NO_DRIVER, STUB_DRIVER, DRIVER_TOO_OLD, NO_DEVICE,
+ * DISABLED, FORKED, or UNSUPPORTED if the library was built without the backend. */
+EVT_API evt_status evt_device_count(evt_backend backend, int32_t* count);
+
+/* [init] Fails as evt_device_count does, and then still fills in what it learned. */
+EVT_API evt_status evt_backend_describe(evt_backend backend, evt_backend_info* info);
+
+/* [init] Describes a device without making a context on it. NO_DEVICE past the last one. */
+EVT_API evt_status evt_device_describe(evt_backend backend, int32_t device, evt_device_info* info);
+
+/* ---- Contexts ------------------------------------------------------------------------------ */
+
+/* [init] The device's shared context; on CUDA the primary one, which the CUDA runtime uses too.
+ * It is retained once and never released. NO_DEVICE past the last device. */
+EVT_API evt_status evt_context_open(evt_backend backend, int32_t device, evt_context* context);
+
+/* [init] Borrows a CUcontext or cl_context, which must outlive all that is made from it.
+ * AUTO is refused. */
+EVT_API evt_status evt_context_wrap(evt_backend backend, void* native, evt_context* context);
+
+/* Lends the CUcontext or cl_context. UNSUPPORTED on the host. */
+EVT_API evt_status evt_context_native(evt_context context, void** native);
+
+EVT_API evt_status evt_context_info(evt_context context, evt_device_info* info);
+
+/* Make the context current for the caller's own CUDA calls, and undo that. A pop without this
+ * thread's matching push gives INVALID_ARGUMENT. Other backends only keep count. */
+EVT_API evt_status evt_context_push(evt_context context);
+EVT_API evt_status evt_context_pop(evt_context context);
+
+/* [blocks] Until all the context's work is done; on OpenCL, that of the queues we know. */
+EVT_API evt_status evt_context_synchronize(evt_context context);
+
+EVT_API evt_status evt_context_destroy(evt_context context);
+
+/* ---- Streams ------------------------------------------------------------------------------- */
+
+#define EVT_STREAM_NON_BLOCKING 1 /* not ordered with the default stream */
+
+#define EVT_EXTERNAL 1    /* in a capture, make a graph node that uses the real event */
+#define EVT_IF_RECORDED 2 /* waiting for a never-recorded event succeeds and does nothing */
+
+/* A lower priority number runs first; 0 is normal. It is clamped to what the device has. */
+EVT_API evt_status evt_stream_create(evt_context context, uint32_t flags, int32_t priority,
+                                     evt_stream* stream);
+
+/* [init] Borrows a CUstream, cudaStream_t or cl_command_queue. A NULL context means a CUDA
+ * stream's own. CUDA's 0, legacy (1) and per-thread (2) streams work; the last gives
+ * INVALID_ARGUMENT on other threads. The native stream must live until evt_stream_destroy
+ * returns, and is not touched after that. */
+EVT_API evt_status evt_stream_wrap(evt_context context, void* native, evt_stream* stream);
+
+/* Lends the CUstream or cl_command_queue until the handle is destroyed. UNSUPPORTED on the host. */
+EVT_API evt_status evt_stream_native(evt_stream stream, void** native);
+
+/* A new handle to the stream's context, for the caller to destroy. */
+EVT_API evt_status evt_stream_context(evt_stream stream, evt_context* context);
+
+/* `idle` becomes 1 if all the work queued so far is done, else 0. */
+EVT_API evt_status evt_stream_query(evt_stream stream, int32_t* idle);
+
+/* [blocks] Until the work queued before the call is done. */
+EVT_API evt_status evt_stream_synchronize(evt_stream stream);
+EVT_API evt_status evt_stream_synchronize_for(evt_stream stream, int64_t timeout_ns);
+
+/* Names the stream's track in traces. The name is copied. The NULL stream cannot be named. */
+EVT_API evt_status evt_stream_set_name(evt_stream stream, const char* name);
+
+/* Later work on the stream runs after the event's current record. Flags: EVT_EXTERNAL,
+ * EVT_IF_RECORDED. Fails with NOT_RECORDED, CAPTURED, or CONTEXT_MISMATCH across backends. */
+EVT_API evt_status evt_stream_wait_event(evt_stream stream, evt_event event, uint32_t flags);
+
+/* Later work on every waiter runs after the work queued so far on every source. A bad handle in
+ * either array is refused before anything is queued. */
+EVT_API evt_status evt_stream_wait_streams(const evt_stream* waiters, size_t waiter_count,
+                                           const evt_stream* sources, size_t source_count);
+
+/* Queues work that takes `ns`. The first call in a context loads a kernel, which may block. */
+EVT_API evt_status evt_stream_delay(evt_stream stream, int64_t ns);
+
+/* Work already queued still runs. */
+EVT_API evt_status evt_stream_destroy(evt_stream stream);
+
+/* ---- Events --------------------------------------------------------------------------------
+ *
+ * A shared event is one that others can record: a CUDA event that is wrapped, lent through
+ * evt_native, interprocess, or external in a graph. It follows the driver's rules: never recorded
+ * reads as complete, and a wait or a watch follows the latest record. For any other event, a wait
+ * or a watch is for the record that was current at the call. */
+
+#define EVT_DEFAULT 0
+#define EVT_BLOCKING_SYNC 1  /* synchronizing never spins */
+#define EVT_DISABLE_TIMING 2 /* cheaper to record */
+#define EVT_INTERPROCESS 4   /* for evt_ipc_export; implies EVT_DISABLE_TIMING; CUDA only */
+#define EVT_SPIN_SYNC 0x100  /* synchronizing always spins; not with EVT_BLOCKING_SYNC */
+
+#define EVT_STATE_PENDING 0
+#define EVT_STATE_COMPLETE 1
+#define EVT_STATE_UNRECORDED 2
+
+#define EVT_IPC_HANDLE_SIZE 64
+
+/* With a NULL context, the event takes its context from the stream of its first record. */
+EVT_API evt_status evt_create(evt_context context, uint32_t flags, evt_event* event);
+
+/* [init] Borrows a CUevent, cudaEvent_t or cl_event; `flags` say how it was made. It must live
+ * until evt_destroy returns, and is not touched after that: waits and watches that need it end
+ * as CANCELLED. */
+EVT_API evt_status evt_wrap(evt_context context, void* native, uint32_t flags, evt_event* event);
+
+/* Lends the CUevent until the handle is destroyed, which makes the event shared. On OpenCL, lends
+ * the current record's cl_event until the next record, or gives NOT_RECORDED. UNSUPPORTED on the
+ * host. */
+EVT_API evt_status evt_native(evt_event event, void** native);
+
+/* The event completes when the work queued on the stream so far is done. Here a NULL stream is the
+ * default stream of the event's context. Fails with CONTEXT_MISMATCH. The one flag, EVT_EXTERNAL,
+ * is ignored outside a capture. */
+EVT_API evt_status evt_record(evt_event event, evt_stream stream);
+EVT_API evt_status evt_record_with_flags(evt_event event, evt_stream stream, uint32_t flags);
+
+/* `state` becomes an EVT_STATE_ value; PENDING on failure. */
+EVT_API evt_status evt_query(evt_event event, int32_t* state);
+
+/* [blocks] Until the event is complete. Signals neither end nor lengthen the wait. Fails with
+ * NOT_RECORDED, CAPTURED, DEVICE_FAULT, CONTEXT_LOST or TIMEOUT. */
+EVT_API evt_status evt_synchronize(evt_event event);
+EVT_API evt_status evt_synchronize_for(evt_event event, int64_t timeout_ns);
+
+/* [blocks] Until one event is complete. `index` becomes the lowest complete index, or that of the
+ * event that failed, or else SIZE_MAX. Never-recorded events are skipped; if all are, it gives
+ * NOT_RECORDED. An empty array gives INVALID_ARGUMENT. */
+EVT_API evt_status evt_synchronize_any(const evt_event* events, size_t count, int64_t timeout_ns,
+                                       size_t* index);
+
+/* [blocks] Until all are complete, skipping as evt_synchronize_any does. An empty array succeeds.
+ */
+EVT_API evt_status evt_synchronize_all(const evt_event* events, size_t count, int64_t timeout_ns);
+
+/* The time from `start` to `end`, negative if `end` came first. Never waits. Fails with
+ * TIMING_DISABLED, NOT_RECORDED, CAPTURED, CONTEXT_MISMATCH or NOT_READY. */
+EVT_API evt_status evt_elapsed_ms(evt_event start, evt_event end, double* ms);
+
+/* When the event completed, on CLOCK_MONOTONIC. Fails as evt_elapsed_ms does. It does not wait for
+ * the event, but may spend a moment comparing the two clocks. */
+EVT_API evt_status evt_timestamp_ns(evt_event event, int64_t* ns);
+
+/* The bytes of a CUipcEventHandle. INVALID_ARGUMENT unless the event is EVT_INTERPROCESS. The
+ * exporter must keep the event for as long as others use it. UNSUPPORTED off CUDA. */
+EVT_API evt_status evt_ipc_export(evt_event event, uint8_t handle[EVT_IPC_HANDLE_SIZE]);
+
+/* Opens another process's event. INVALID_ARGUMENT for this process's own, and for bytes that name
+ * no live event. UNSUPPORTED off CUDA. */
+EVT_API evt_status evt_ipc_open(evt_context context, const uint8_t handle[EVT_IPC_HANDLE_SIZE],
+                                evt_event* event);
+
+/* Waits and watches already under way go on, unless the event is wrapped. */
+EVT_API evt_status evt_destroy(evt_event event);
+
+/* ---- Notifiers: completions through a descriptor ------------------------------------------- */
+
+/* Frozen, so it has no size. */
+typedef struct evt_completion {
+    uint64_t tag;
+    evt_status status;
+    int32_t driver_error;
+} evt_completion;
+
+/* One library thread serves all notifiers, from the first watch until the last is destroyed. */
+EVT_API evt_status evt_notifier_create(evt_notifier* notifier);
+
+/* A descriptor that is readable while any completion is queued; -1 on failure. It is ours and
+ * close-on-exec: poll it, but do not read or close it. */
+EVT_API evt_status evt_notifier_fd(evt_notifier notifier, int32_t* fd);
+
+/* A call that succeeds yields exactly one completion, also after a fault or a lost context; one
+ * that fails (NOT_RECORDED, CAPTURED) yields none. Tags need not be unique. */
+EVT_API evt_status evt_notifier_watch(evt_notifier notifier, evt_event event, uint64_t tag);
+EVT_API evt_status evt_notifier_watch_stream(evt_notifier notifier, evt_stream stream,
+                                             uint64_t tag);
+
+/* Every pending watch with the tag completes at once as CANCELLED. If none is, nothing happens. */
+EVT_API evt_status evt_notifier_cancel(evt_notifier notifier, uint64_t tag);
+
+/* Takes up to `capacity` completions, oldest first. `count` becomes the number taken. */
+EVT_API evt_status evt_notifier_drain(evt_notifier notifier, evt_completion* completions,
+                                      size_t capacity, size_t* count);
+
+/* Drops its watches and completions, and closes the descriptor. */
+EVT_API evt_status evt_notifier_destroy(evt_notifier notifier);
+
+/* ---- Benches: how long GPU work takes ------------------------------------------------------
+ *
+ *     while (evt_bench_next(bench, &more) == EVT_OK && more) launch_work(stream);
+ */
+
+#define EVT_BENCH_COLD 1             /* flush the L2 cache before each sample, by reading */
+#define EVT_BENCH_FLUSH_BY_WRITING 2 /* flush by writing; implies EVT_BENCH_COLD */
+#define EVT_BENCH_MANUAL_START 4     /* after each next: reset the inputs, then evt_bench_start */
+#define EVT_BENCH_NO_GATE 8          /* for work that blocks the host; implies no calibration */
+#define EVT_BENCH_NO_CALIBRATION 16
+
+#define EVT_APPLIED_GATE 1        /* the host's launch time was kept out */
+#define EVT_APPLIED_CALIBRATION 2 /* offset_ms was taken off */
+#define EVT_APPLIED_FLUSH 4
+
+#define EVT_WARNING_DRIFT 1       /* times moved during the run, as under throttling */
+#define EVT_WARNING_NOISE 2       /* the median is less certain than target_noise */
+#define EVT_WARNING_NO_WORK 4     /* the interval was empty: is the work on another stream? */
+#define EVT_WARNING_GATE_OPENED 8 /* the work blocked behind the gate, so the run went ungated */
+
+#define EVT_STOP_NONE 0 /* still running */
+#define EVT_STOP_CONVERGED 1
+#define EVT_STOP_SAMPLE_LIMIT 2
+#define EVT_STOP_TIME_LIMIT 3
+#define EVT_STOP_FAILED 4
+
+typedef struct evt_bench_options {
+    uint32_t size;
+    uint32_t flags;       /* EVT_BENCH_ bits */
+    uint32_t warmup_runs; /* default: at least 2, and more for up to 2 ms */
+    uint32_t min_samples; /* taken whatever the time; default 10, or 1 if max_time_ns is set */
+    uint32_t max_samples; /* default 1000, or min_samples if that is more */
+    uint32_t reserved;    /* 0 */
+    int64_t max_time_ns;  /* for sampling; default 15 ms; may be EVT_FOREVER */
+    int64_t timeout_ns;   /* for one run of the work; default 10 s; may be EVT_FOREVER */
+    double target_noise;  /* stop once the median's interval is within this share; default 0.005 */
+} evt_bench_options;
+
+/* Times are calibrated where that applied, and never below zero. */
+typedef struct evt_bench_stats {
+    uint32_t size;
+    uint32_t applied;    /* EVT_APPLIED_ bits */
+    uint32_t warnings;   /* EVT_WARNING_ bits */
+    int32_t stop_reason; /* an EVT_STOP_ value */
+    uint64_t count;
+    double median_ms;
+    double median_low_ms; /* the median's 95% confidence interval */
+    double median_high_ms;
+    double mean_ms;
+    double min_ms;
+    double max_ms;
+    double q1_ms;
+    double q3_ms;
+    double p99_ms;
+    double raw_median_ms; /* as the events read */
+    double offset_ms;     /* what calibration took off each sample */
+} evt_bench_stats;
+
+/* `options` may be NULL. A gated run has a watchdog thread. */
+EVT_API evt_status evt_bench_create(evt_stream stream, const evt_bench_options* options,
+                                    evt_bench* bench);
+
+/* [blocks] Ends the run in progress and begins the next. `more` becomes 1 if the caller is to queue
+ * its work once more. A failure, such as TIMEOUT for a hung kernel, opens the gate and ends the
+ * bench; later calls repeat it. */
+EVT_API evt_status evt_bench_next(evt_bench bench, int32_t* more);
+
+/* With EVT_BENCH_MANUAL_START, once after each evt_bench_next: what was queued before is not
+ * timed. At any other time, and a next without it, gives INVALID_ARGUMENT and changes nothing. */
+EVT_API evt_status evt_bench_start(evt_bench bench);
+
+/* Statistics of the samples so far. NOT_READY before the first. */
+EVT_API evt_status evt_bench_result(evt_bench bench, evt_bench_stats* stats);
+
+/* The samples in the order taken. `count` becomes the number written, or with a capacity of 0
+ * (`ms` may then be NULL) the number there are. */
+EVT_API evt_status evt_bench_samples(evt_bench bench, double* ms, size_t capacity, size_t* count);
+
+/* Opens the gate if the loop was left early. */
+EVT_API evt_status evt_bench_destroy(evt_bench bench);
+
+/* ---- Traces: named zones on a GPU timeline ------------------------------------------------- */
+
+typedef struct evt_trace_options {
+    uint32_t size;
+    uint32_t history_zones;   /* finished zones kept for read and write; default 65536 */
+    uint32_t in_flight_zones; /* open zones, and also ended ones not yet run; default 8192 */
+    uint32_t reserved;        /* 0 */
+    const char* label;        /* the process's name in the file; default: the program's */
+} evt_trace_options;
+
+typedef struct evt_trace_counts {
+    uint32_t size;
+    uint32_t names;
+    uint64_t open;        /* begun and not ended */
+    uint64_t pending;     /* ended, and the GPU has not got there yet */
+    uint64_t finished;    /* all that the summary covers */
+    uint64_t dropped;     /* evicted or failed, so in no summary */
+    uint64_t overwritten; /* finished, but not in the history any more */
+} evt_trace_counts;
+
+typedef struct evt_zone_stats {
+    uint32_t size; /* set by the library */
+    uint32_t reserved;
+    uint64_t count;
+    double total_ms;
+    double min_ms;
+    double max_ms;
+    double median_ms; /* within 1% */
+    double p99_ms;    /* within 1% */
+    char name[EVT_MAX_NAME + 1];
+} evt_zone_stats;
+
+typedef struct evt_zone {
+    uint32_t size; /* set by the library */
+    uint32_t reserved;
+    uint64_t id;        /* as evt_trace_begin gave it */
+    uint64_t stream_id; /* the same for all zones of one stream */
+    int64_t begin_ns;   /* on CLOCK_MONOTONIC */
+    int64_t end_ns;
+    double duration_ms; /* on the device's clock */
+    char name[EVT_MAX_NAME + 1];
+    char stream_name[EVT_MAX_NAME + 1];
+} evt_zone;
+
+/* `options` may be NULL. The trace's thread starts at its first zone; until then the trace also
+ * works in the child of a fork. */
+EVT_API evt_status evt_trace_create(const evt_trace_options* options, evt_trace* trace);
+
+/* Opens a zone at the stream's current position. Zones may nest and overlap. The name is copied.
+ * When too many are open, the oldest is evicted. `zone` is never 0, but on failure. Fails with
+ * CAPTURED, or LIMIT for a name that is too long or one too many. */
+EVT_API evt_status evt_trace_begin(evt_trace trace, evt_stream stream, const char* name,
+                                   uint64_t* zone);
+
+/* Ends the zone on the stream it began on. CANCELLED if it was evicted, INVALID_ARGUMENT if it is
+ * otherwise not open. If the end cannot be recorded, the zone is dropped. */
+EVT_API evt_status evt_trace_end(evt_trace trace, uint64_t zone);
+
+EVT_API evt_status evt_trace_count(evt_trace trace, evt_trace_counts* counts);
+
+/* One row per name that has finished zones, in order of first use. `stride` is the sizeof of a row.
+ * `count` is as in evt_bench_samples. */
+EVT_API evt_status evt_trace_summary(evt_trace trace, evt_zone_stats* rows, size_t stride,
+                                     size_t capacity, size_t* count);
+
+/* Up to `capacity` zones that finished since `cursor`, which starts at 0 and is moved on. If it
+ * moves by more than `count`, the history had overwritten the rest. */
+EVT_API evt_status evt_trace_read(evt_trace trace, uint64_t* cursor, evt_zone* zones, size_t stride,
+                                  size_t capacity, size_t* count);
+
+/* [blocks] Waits up to the timeout for the zones ended so far, then writes the history as Chrome
+ * trace JSON. Zones still unfinished are no failure: the file counts them. Fails with IO, and an
+ * earlier file at `path` is then left whole. */
+EVT_API evt_status evt_trace_write(evt_trace trace, const char* path, int64_t timeout_ns);
+
+EVT_API evt_status evt_trace_destroy(evt_trace trace);
+
+/* ---- OpenCL -------------------------------------------------------------------------------- */
+
+/* [init] Each answers 1 or 0, and leaves the last error alone. */
+EVT_API int32_t evt_have_opencl(void);   /* a platform exists */
+EVT_API int32_t evt_use_opencl(void);    /* a device is usable and the switch is on */
+EVT_API int32_t evt_have_amd_blas(void); /* OpenCL, and clBLAS loads and sets up */
+EVT_API int32_t evt_have_amd_fft(void);  /* OpenCL, and clFFT loads and gives its version */
+
+/* The switch, for the whole process; on at first. While it is off, AUTO skips OpenCL and opening
+ * or wrapping a context gives DISABLED. Existing objects work on. */
+EVT_API evt_status evt_set_use_opencl(int32_t on);
+
+/* [blocks] Until every live queue that we made or wrapped is drained. Loads and creates nothing. */
+EVT_API evt_status evt_opencl_finish(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
