@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Every stage starts by sourcing this, in the top folder. It gets a $build folder of its own.
+set -uo pipefail
+source .ci/checks.sh
+source .ci/environment.sh
+
+strict=1
+build=$builds/$(basename "$0")
+begin_checks "$builds/logs/$(basename "$0")"
+
+# build_with OPTION...
+build_with() { configure "$build" -Dwerror=true "$@" && ninja -C "$build" -j "$(nproc)"; }
+
+# A quick build that stages of one lane share. GCC's precompiled headers mean nothing to clang-tidy.
+use_plain_build() {
+    build=$builds/plain
+    check configuration configure "$build" --buildtype=plain -Dwerror=true -Db_pch=false \
+        -Dtests=enabled -Dopencl=enabled || end_checks
+}
+
+# test_with_sanitizers LIST. Unoptimised: compiling the tests costs far more than running them.
+test_with_sanitizers() {
+    check build build_with -Db_sanitize="$1" -Dtests=enabled --buildtype=plain \
+        -Dc_args=-g1 -Dcpp_args=-g1 || end_checks
+    run_suites "$build" --no-suite gpu --timeout-multiplier 4
+}
