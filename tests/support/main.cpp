@@ -11,10 +11,12 @@ using ListenerBase = Catch::EventListenerBase;
 using ListenerBase = Catch::TestEventListenerBase;
 #endif
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
 #include "support/check.hpp"
+#include "support/flag.hpp"
 #include "support/process.hpp"
 #include "support/runner.hpp"
 #include "support/target.hpp"
@@ -86,6 +88,7 @@ CATCH_REGISTER_LISTENER(Counter)
 int main(int argc, char** argv) {
     // Streams that share a hardware channel hold each other up behind a gate.
     setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
+    argc = static_cast<int>(std::remove_if(argv + 1, argv + argc, test::Flag::take) - argv);
 
     if (chosen_backend_is_absent()) {
         std::printf("SKIPPED (%s): every case\n", evt_last_error());

@@ -7,6 +7,7 @@ test_support_lib = static_library(
   'check.cpp',
   'cuda.cpp',
   'fixture.cpp',
+  'flag.cpp',
   'gate.cpp',
   'handles.cpp',
   'main.cpp',

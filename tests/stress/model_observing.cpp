@@ -1,0 +1,237 @@
+// The model's steps for notifiers, benches and traces.
+#include <algorithm>
+
+#include "model.hpp"
+#include "support/target.hpp"
+
+namespace test::model {
+namespace {
+
+using NotifierPick = Pick<evt_notifier, NotifierState>;
+
+void make_notifier(Model& m) {
+    evt_notifier made = nullptr;
+    if (CALL(evt_notifier_create(m.out(made)))) m.add(m.notifiers, made, {});
+}
+
+void watch(Model& m) {
+    const auto notifier = m.notifier();
+    const uint64_t tag = ++m.last_tag;
+    if (m.random.one_in(3)) {
+        if (CALL(evt_notifier_watch_stream(notifier, m.stream(), tag))) {
+            notifier->may_be_cancelled[tag] = false;
+        }
+        return;
+    }
+    const auto event = m.event();
+    m.fails_if(event.good() && !event->can_be_waited_for(), EVT_ERROR_NOT_RECORDED);
+    if (CALL(evt_notifier_watch(notifier, event, tag))) {
+        notifier->may_be_cancelled[tag] = event->wrapped;
+    }
+}
+
+void cancel(Model& m) {
+    const auto notifier = m.notifier();
+    const uint64_t tag = m.last_tag - m.random.below(3);
+    if (CALL(evt_notifier_cancel(notifier, tag)) && notifier->may_be_cancelled.contains(tag)) {
+        notifier->may_be_cancelled[tag] = true;
+    }
+}
+
+void drain(Model& m, const NotifierPick& notifier) {
+    std::array<evt_completion, 8> taken{};
+    const size_t capacity = 1 + m.random.below(taken.size());
+    size_t count = 0;
+    const bool ok = CALL(evt_notifier_drain(notifier, m.out(taken[0]), capacity, m.out(count)));
+    m.verify(count <= (ok ? capacity : 0), "a drain keeps to its capacity");
+    for (size_t i = 0; ok && i < count; ++i) {
+        const auto watch = notifier->may_be_cancelled.extract(taken.at(i).tag);
+        const evt_status status = taken.at(i).status;
+        m.verify(!watch.empty(), "a completion is for a watch, and comes once");
+        m.verify(status == EVT_OK || (status == EVT_ERROR_CANCELLED && watch && watch.mapped()),
+                 "a watch succeeds unless it was cancelled");
+    }
+}
+
+void drain_all(Model& m) {
+    const auto notifier = m.notifier();
+    int32_t fd = -1;
+    if (!CALL(evt_notifier_fd(notifier, m.out(fd)))) return m.verify(fd == -1, "there is no fd");
+    while (!notifier->may_be_cancelled.empty() && is_readable(notifier, patience)) {
+        drain(m, notifier);
+    }
+    m.verify(notifier->may_be_cancelled.empty(), "every watch completes");
+    m.verify(!is_readable(notifier), "a drained descriptor is quiet");
+}
+
+evt_bench_options bench_options(Model& m, uint32_t flags) {
+    evt_bench_options options{};
+    options.flags = flags;
+    options.warmup_runs = 1;
+    options.min_samples = options.max_samples = static_cast<uint32_t>(1 + m.random.below(3));
+    return options;
+}
+
+// A gate left closed between steps would hold every later wait until the watchdog opened it.
+void make_ungated_bench(Model& m) {
+    const uint32_t flags = m.random.among({0U, 0U, 1U, 2U, 4U, 4U, 16U}) | EVT_BENCH_NO_GATE;
+    evt_bench_options options = bench_options(m, m.flags(flags));
+    if (m.spoil(EVT_ERROR_LIMIT)) options.warmup_runs = EVT_MAX_SAMPLES + 1;
+    if (m.spoil()) options.timeout_ns = -2;
+    evt_bench made = nullptr;
+    if (CALL(evt_bench_create(m.stream(), m.with_size(options), m.out(made)))) {
+        m.add(m.benches, made,
+              {.manual = (flags & EVT_BENCH_MANUAL_START) != 0,
+               .samples_wanted = options.max_samples});
+    }
+}
+
+void abandon_gated_bench(Model& m) {
+    evt_bench_options options = bench_options(m, 0);
+    evt_bench bench = nullptr;
+    int32_t more = 0;
+    if (CALL(evt_bench_create(m.stream(), m.with_size(options), &bench))) {
+        for (size_t runs = m.random.below(6); runs > 0; --runs) CALL(evt_bench_next(bench, &more));
+    }
+    CALL(evt_bench_destroy(bench));
+}
+
+void advance_bench(Model& m) {
+    const auto bench = m.bench();
+    if (m.random.one_in(3)) {
+        m.fails_if(bench.good() && !bench->awaits_start, EVT_ERROR_INVALID_ARGUMENT);
+        if (CALL(evt_bench_start(bench))) bench->awaits_start = false;
+        return;
+    }
+    int32_t more = 0;
+    m.fails_if(bench.good() && bench->awaits_start, EVT_ERROR_INVALID_ARGUMENT);
+    if (!CALL(evt_bench_next(bench, m.out(more)))) return m.verify(more == 0, "a failure stops");
+    ++bench->nexts;
+    bench->awaits_start = bench->manual && more == 1;
+    m.verify((more == 1) == (bench->samples() < bench->samples_wanted), "a bench stops on time");
+}
+
+void read_bench(Model& m) {
+    auto bench = m.bench();
+    evt_bench_stats stats{};
+    m.fails_if(bench.good() && bench->samples() == 0, EVT_ERROR_NOT_READY);
+    if (CALL(evt_bench_result(bench, m.with_size(stats)))) {
+        m.verify(stats.count == bench->samples(), "the result covers every sample");
+        m.verify(
+            0 <= stats.min_ms && stats.min_ms <= stats.median_ms && stats.median_ms <= stats.max_ms,
+            "statistics are in order");
+    }
+    bench = m.bench();
+    std::array<double, 2> samples{};
+    size_t count = 0;
+    if (CALL(evt_bench_samples(bench, m.out(samples[0]), samples.size(), m.out(count)))) {
+        m.verify(count == std::min<size_t>(bench->samples(), 2), "samples fill the array");
+    }
+}
+
+void make_trace(Model& m) {
+    evt_trace_options options{};
+    options.in_flight_zones = m.random.among({1U, 3U, 50U});
+    options.history_zones = m.random.among({1U, 7U, 100U});
+    if (m.spoil(EVT_ERROR_LIMIT)) options.history_zones = EVT_MAX_TRACE_ZONES + 1;
+    evt_trace made = nullptr;
+    if (CALL(evt_trace_create(m.with_size(options), m.out(made)))) {
+        TraceState state;
+        state.room = options.in_flight_zones;
+        m.add(m.traces, made, std::move(state));
+    }
+}
+
+void begin_zone(Model& m) {
+    const auto trace = m.trace();
+    uint64_t zone = 0;
+    const bool ok = CALL(evt_trace_begin(trace, m.stream(), m.name(), m.out(zone)));
+    m.verify(ok == (zone != 0), "a zone is 0 only on failure");
+    if (!ok) return;
+    ++trace->begun;
+    trace->open.push_back(zone);
+    if (trace->open.size() > trace->room) {
+        trace->last_evicted = trace->open.front();
+        trace->open.pop_front();
+    }
+}
+
+void end_zone(Model& m) {
+    const auto trace = m.trace();
+    if (trace.good() && !trace->open.empty() && !m.random.one_in(8)) {
+        const auto zone =
+            trace->open.begin() + static_cast<ptrdiff_t>(m.random.below(trace->open.size()));
+        CALL(evt_trace_end(trace, *zone));
+        trace->last_ended = *zone;
+        trace->open.erase(zone);
+    } else if (trace.good() && trace->last_evicted != 0 && m.random.one_in(2)) {
+        m.fails_if(true, EVT_ERROR_CANCELLED);
+        CALL(evt_trace_end(trace, std::exchange(trace->last_evicted, 0)));
+    } else {
+        const uint64_t zone = trace.good() && m.random.one_in(2) ? trace->last_ended : UINT64_MAX;
+        m.fails_if(trace.good(), EVT_ERROR_INVALID_ARGUMENT);
+        // In bounded memory, an old zone cannot be told from an evicted one.
+        m.may_fail_if(trace.good() && zone != UINT64_MAX, EVT_ERROR_CANCELLED);
+        CALL(evt_trace_end(trace, zone));
+    }
+}
+
+void read_trace(Model& m) {
+    auto trace = m.trace();
+    evt_trace_counts counts{};
+    if (CALL(evt_trace_count(trace, m.with_size(counts)))) {
+        m.verify(counts.open == trace->open.size(), "open zones are counted");
+        m.verify(counts.open + counts.pending + counts.finished + counts.dropped == trace->begun,
+                 "every zone is in one count");
+    }
+    std::array<evt_zone_stats, 2> rows{};
+    size_t count = 0;
+    CALL(evt_trace_summary(m.trace(), m.out(rows[0]), m.spoil() ? 8 : sizeof rows[0], rows.size(),
+                           m.out(count)));
+
+    trace = m.trace();
+    std::array<evt_zone, 4> zones{};
+    uint64_t cursor = trace.good() ? trace->cursor : 0;
+    if (CALL(evt_trace_read(trace, m.out(cursor), zones.data(), sizeof zones[0], zones.size(),
+                            m.out(count)))) {
+        m.verify(cursor >= trace->cursor + count && cursor <= trace->begun, "the cursor moves on");
+        for (size_t i = 0; i < count; ++i) {
+            m.verify(zones.at(i).begin_ns <= zones.at(i).end_ns, "a zone ends after it begins");
+        }
+        trace->cursor = cursor;
+    }
+}
+
+void write_trace(Model& m) {
+    const bool unwritable = m.random.one_in(2);
+    const std::string path = m.trace_path + (unwritable ? "/not a folder" : "");
+    m.fails_if(unwritable, EVT_ERROR_IO);
+    const int64_t timeout = m.spoil() ? -2 : m.random.among<int64_t>({0, patience});
+    CALL(evt_trace_write(m.trace(), m.out(path[0]), timeout));
+}
+
+} // namespace
+
+std::vector<Step> observing_steps() {
+    return {
+        {3, make_notifier},
+        {100, watch},
+        {30, cancel},
+        {60, [](Model& m) { drain(m, m.notifier()); }},
+        {4, drain_all},
+        {2, [](Model& m) { m.destroy_some(m.notifiers); }},
+        {8, make_ungated_bench},
+        {1, abandon_gated_bench},
+        {60, advance_bench},
+        {30, read_bench},
+        {3, [](Model& m) { m.destroy_some(m.benches); }},
+        {2, make_trace},
+        {80, begin_zone},
+        {70, end_zone},
+        {30, read_trace},
+        {1, write_trace},
+        {1, [](Model& m) { m.destroy_some(m.traces); }},
+    };
+}
+
+} // namespace test::model
