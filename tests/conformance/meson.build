@@ -33,7 +33,6 @@ conformance = executable(
   'conformance',
   conformance_sources,
   cpp_args: conformance_args,
-  link_args: is_variable('gpuevent_lib') ? [] : ['-Wl,--unresolved-symbols=ignore-all'],
   dependencies: conformance_deps,
   override_options: test_options,
 )

@@ -30,13 +30,8 @@ test_support_dep = declare_dependency(
 # The environment that picks each suite's target.
 test_targets = {
   'host': {'GPUEVENT_BACKEND': 'host'},
+  'fake': {'GPUEVENT_BACKEND': 'cuda', 'GPUEVENT_CUDA_LIBRARY': fake_cuda_lib.full_path()},
   'opencl': {'GPUEVENT_BACKEND': 'opencl'},
   'gpu': {'GPUEVENT_BACKEND': 'cuda'},
 }
-test_depends = []
-if is_variable('fake_cuda_lib')
-  test_targets += {
-    'fake': {'GPUEVENT_BACKEND': 'cuda', 'GPUEVENT_CUDA_LIBRARY': fake_cuda_lib.full_path()},
-  }
-  test_depends += fake_cuda_lib
-endif
+test_depends = [fake_cuda_lib]
