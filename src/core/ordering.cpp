@@ -82,7 +82,9 @@ Status wait_for_event(Handle stream_handle, Handle event, uint32_t flags) {
     if (capture != 0) return wait_externally(stream, event, record);
 
     if (record.phase == Phase::kUnrecorded) {
-        return (flags & EVT_IF_RECORDED) != 0 ? EVT_OK : fail_not_recorded();
+        if ((flags & EVT_IF_RECORDED) != 0) return EVT_OK;
+        return fail(EVT_ERROR_NOT_RECORDED,
+                    "the event was never recorded; call evt_record first, or pass EVT_IF_RECORDED");
     }
     return record.marker ? wait_for_marker(stream, *record.marker, InCapture::kRefuse) : EVT_OK;
 }

@@ -13,7 +13,8 @@ Status check(const evt_bench_options& options) {
     if (options.reserved != 0) return fail(EVT_ERROR_INVALID_ARGUMENT, "`reserved` must be 0");
     if (std::max({options.warmup_runs, options.min_samples, options.max_samples}) >
         EVT_MAX_SAMPLES) {
-        return fail(EVT_ERROR_LIMIT, "a bench takes at most %d samples, and as many warm-up runs",
+        return fail(EVT_ERROR_LIMIT,
+                    "min_samples, max_samples and warmup_runs may each be at most %d",
                     EVT_MAX_SAMPLES);
     }
     if (options.max_samples != 0 && options.min_samples > options.max_samples) {
