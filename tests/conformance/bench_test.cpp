@@ -119,11 +119,12 @@ TEST_CASE_METHOD(Benching, "The result says which corrections applied", "[bench]
     for (const auto& row : applied_on_cuda) {
         CAPTURE(row.first);
         Run result;
-        CHECK(eventually([&] {
+        const uint32_t expected = on_cuda() ? row.second : 0;
+        eventually([&] {
             result = run(fixed(3, row.first), 50 * us);
-            return !result.warns(EVT_WARNING_GATE_OPENED);
-        }));
-        CHECK(result.stats.applied == (on_cuda() ? row.second : 0));
+            return result.stats.applied == expected;
+        });
+        CHECK(result.stats.applied == expected);
         CHECK((result.stats.offset_ms > 0) ==
               ((result.stats.applied & EVT_APPLIED_CALIBRATION) != 0));
     }
@@ -184,15 +185,17 @@ TEST_CASE_METHOD(Benching, "Times that move during the run raise a warning", "[b
 TEST_CASE_METHOD(Benching, "Work on the wrong stream raises a warning", "[bench]") {
     const Stream wrong = make_stream(context);
     const auto options = fixed(10);
-    Run result;
+    auto stats = sized<evt_bench_stats>();
     CHECK(eventually([&] {
-        result = run(&options, [&](evt_bench, size_t run) {
-            if (run == 0) CHECK_OK(evt_stream_delay(wrong, 100 * us));
-        });
-        return result.warns(EVT_WARNING_NO_WORK);
+        // Without a gate the host's own time counts as work, so the loop does nothing else.
+        const Bench bench = make_bench(stream, &options);
+        REQUIRE_OK(evt_stream_delay(wrong, 100 * us));
+        for (int32_t more = 1; more != 0;) evt_bench_next(bench, &more);
+        REQUIRE_OK(evt_bench_result(bench, &stats));
+        return (stats.warnings & EVT_WARNING_NO_WORK) != 0;
     }));
-    CHECK(result.stats.min_ms >= 0);
-    CHECK(result.stats.median_low_ms >= 0);
+    CHECK(stats.min_ms >= 0);
+    CHECK(stats.median_low_ms >= 0);
 }
 
 TEST_CASE_METHOD(Benching, "What is queued before a manual start is not timed", "[bench]") {

@@ -48,3 +48,12 @@ foreach suite, environment : test_targets
     timeout: 600,
   )
 endforeach
+
+test(
+  'conformance-cuda-12.0',
+  conformance,
+  suite: 'fake',
+  env: test_targets['fake'] + {'FAKE_CUDA_VERSION': '12000'},
+  depends: test_depends,
+  timeout: 600,
+)

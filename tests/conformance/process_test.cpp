@@ -121,6 +121,7 @@ TEST_CASE("Using every kind of object, quietly", "[.][child]") {
         return all;
     };
     const std::vector<uintptr_t> before = handlers();
+    std::fflush(nullptr);
     dprintf(STDOUT_FILENO, "<<");
     {
         const OneOfEach objects;

@@ -99,7 +99,9 @@ TEST_CASE("Past a limit, the refusal needs no memory and names the limit", "[lim
     check_refused(evt_synchronize_any(events.data(), events.size(), 0, &index), EVT_MAX_ARRAY);
     check_refused(evt_stream_wait_streams(streams.data(), streams.size(), streams.data(), 1),
                   EVT_MAX_ARRAY);
-    check_refused(evt_stream_delay(device.stream, INT64_MAX), EVT_MAX_DELAY_NS);
+    check_refused(evt_stream_delay(device.stream, INT64_MAX), EVT_MAX_DELAY_NS / second);
+    check_refused(evt_stream_wait_streams(streams.data(), 1025, streams.data(), 1024),
+                  EVT_MAX_ARRAY); // pairs
     check_refused(evt_stream_set_name(device.stream, name.c_str()), EVT_MAX_NAME);
     check_refused(evt_trace_begin(trace, device.stream, name.c_str(), &zone), EVT_MAX_NAME);
     check_refused(evt_bench_create(device.stream, &bench_options, Bench().out()), EVT_MAX_SAMPLES);
@@ -115,16 +117,6 @@ TEST_CASE_METHOD(OnDevice, "An array of the greatest length works", "[limits]") 
     CHECK_OK(evt_synchronize_all(events.data(), events.size(), patience));
     CHECK_OK(evt_synchronize_any(events.data(), events.size(), patience, &index));
     CHECK(index == EVT_MAX_ARRAY - 1);
-}
-
-TEST_CASE_METHOD(OnHost, "Waiters times sources is not the cost of waiting", "[limits]") {
-    if (!in_fresh_process()) return; // for its time limit: ten billion pairs would not fit
-    const OnDevice device;
-    const Stream other = make_stream(device.context);
-    const std::vector<evt_stream> waiters(100000, other);
-    const std::vector<evt_stream> sources(100000, device.stream);
-    CHECK_OK(
-        evt_stream_wait_streams(waiters.data(), waiters.size(), sources.data(), sources.size()));
 }
 
 TEST_CASE_METHOD(OnHost, "The longest delay is accepted, and holds up no exit", "[limits]") {

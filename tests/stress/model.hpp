@@ -3,6 +3,7 @@
 
 #include <gpuevent/gpuevent.h>
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <map>
@@ -40,6 +41,7 @@ struct ContextState {
 
 struct StreamState {
     const Place* place;
+    bool wrapped = false;
 };
 
 struct EventState {
@@ -58,7 +60,9 @@ struct NotifierState {
 };
 
 struct BenchState {
+    evt_stream wrapped_stream = nullptr;
     bool manual = false;
+    bool failed = false;
     bool awaits_start = false;
     uint32_t samples_wanted = 0;
     uint32_t nexts = 0; // with one warm-up run, the third ends the first sample
@@ -72,7 +76,7 @@ struct TraceState {
     size_t room = 0;
     uint64_t begun = 0;
     uint64_t cursor = 0;
-    std::deque<uint64_t> open;
+    std::deque<std::pair<uint64_t, evt_stream>> open; // each with its stream, if that is wrapped
     uint64_t last_evicted = 0;
     uint64_t last_ended = 0;
 };
@@ -154,11 +158,13 @@ public:
     }
 
     [[nodiscard]] const Place& default_place() const { return places.front(); }
+    [[nodiscard]] bool is_destroyed(evt_stream stream) const;
     [[nodiscard]] std::set<std::string> functions_called() const;
     [[nodiscard]] std::string status_counts() const;
 
     Random random;
     uint64_t calls = 0;
+    evt_status last_status = EVT_OK;
     int failures = 0;
     uint64_t last_tag = 0;
     std::string trace_path;

@@ -9,6 +9,11 @@ namespace {
 
 using NotifierPick = Pick<evt_notifier, NotifierState>;
 
+// Benches and zones keep a stream of the library's alive, but not a wrapped one.
+evt_stream if_wrapped(const Pick<evt_stream, StreamState>& stream) {
+    return stream->wrapped ? stream.handle : nullptr;
+}
+
 void make_notifier(Model& m) {
     evt_notifier made = nullptr;
     if (CALL(evt_notifier_create(m.out(made)))) m.add(m.notifiers, made, {});
@@ -79,9 +84,11 @@ void make_ungated_bench(Model& m) {
     if (m.spoil(EVT_ERROR_LIMIT)) options.warmup_runs = EVT_MAX_SAMPLES + 1;
     if (m.spoil()) options.timeout_ns = -2;
     evt_bench made = nullptr;
-    if (CALL(evt_bench_create(m.stream(), m.with_size(options), m.out(made)))) {
+    const auto stream = m.stream();
+    if (CALL(evt_bench_create(stream, m.with_size(options), m.out(made)))) {
         m.add(m.benches, made,
-              {.manual = (flags & EVT_BENCH_MANUAL_START) != 0,
+              {.wrapped_stream = if_wrapped(stream),
+               .manual = (flags & EVT_BENCH_MANUAL_START) != 0,
                .samples_wanted = options.max_samples});
     }
 }
@@ -98,16 +105,20 @@ void abandon_gated_bench(Model& m) {
 
 void advance_bench(Model& m) {
     const auto bench = m.bench();
-    if (m.random.one_in(3)) {
-        m.fails_if(bench.good() && !bench->awaits_start, EVT_ERROR_INVALID_ARGUMENT);
-        if (CALL(evt_bench_start(bench))) bench->awaits_start = false;
-        return;
-    }
+    const bool starting = m.random.one_in(3);
     int32_t more = 0;
-    m.fails_if(bench.good() && bench->awaits_start, EVT_ERROR_INVALID_ARGUMENT);
-    if (!CALL(evt_bench_next(bench, m.out(more)))) return m.verify(more == 0, "a failure stops");
-    ++bench->nexts;
+    if (bench.good()) {
+        m.fails_if(bench->failed, EVT_ERROR_INVALID_HANDLE);
+        m.fails_if(starting != bench->awaits_start, EVT_ERROR_INVALID_ARGUMENT);
+        m.may_fail_if(m.is_destroyed(bench->wrapped_stream), EVT_ERROR_INVALID_HANDLE);
+    }
+    if (!(starting ? CALL(evt_bench_start(bench)) : CALL(evt_bench_next(bench, m.out(more))))) {
+        if (bench.good() && m.last_status == EVT_ERROR_INVALID_HANDLE) bench->failed = true;
+        return m.verify(more == 0, "a failure stops the loop");
+    }
     bench->awaits_start = bench->manual && more == 1;
+    if (starting) return;
+    ++bench->nexts;
     m.verify((more == 1) == (bench->samples() < bench->samples_wanted), "a bench stops on time");
 }
 
@@ -145,13 +156,14 @@ void make_trace(Model& m) {
 void begin_zone(Model& m) {
     const auto trace = m.trace();
     uint64_t zone = 0;
-    const bool ok = CALL(evt_trace_begin(trace, m.stream(), m.name(), m.out(zone)));
+    const auto stream = m.stream();
+    const bool ok = CALL(evt_trace_begin(trace, stream, m.name(), m.out(zone)));
     m.verify(ok == (zone != 0), "a zone is 0 only on failure");
     if (!ok) return;
     ++trace->begun;
-    trace->open.push_back(zone);
+    trace->open.emplace_back(zone, if_wrapped(stream));
     if (trace->open.size() > trace->room) {
-        trace->last_evicted = trace->open.front();
+        trace->last_evicted = trace->open.front().first;
         trace->open.pop_front();
     }
 }
@@ -161,8 +173,9 @@ void end_zone(Model& m) {
     if (trace.good() && !trace->open.empty() && !m.random.one_in(8)) {
         const auto zone =
             trace->open.begin() + static_cast<ptrdiff_t>(m.random.below(trace->open.size()));
-        CALL(evt_trace_end(trace, *zone));
-        trace->last_ended = *zone;
+        m.fails_if(m.is_destroyed(zone->second), EVT_ERROR_INVALID_HANDLE);
+        CALL(evt_trace_end(trace, zone->first));
+        trace->last_ended = zone->first;
         trace->open.erase(zone);
     } else if (trace.good() && trace->last_evicted != 0 && m.random.one_in(2)) {
         m.fails_if(true, EVT_ERROR_CANCELLED);

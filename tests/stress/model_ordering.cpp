@@ -96,7 +96,7 @@ void make_stream(Model& m) {
     evt_stream made = nullptr;
     if (wrap ? CALL(evt_stream_wrap(context, place.native_stream, m.out(made)))
              : CALL(evt_stream_create(context, m.flags(flags), priority, m.out(made)))) {
-        m.add(m.streams, made, {&place});
+        m.add(m.streams, made, {&place, wrap});
     }
 }
 

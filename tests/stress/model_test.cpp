@@ -85,6 +85,7 @@ bool Model::judge(evt_status status, const char* call) {
     const uint32_t allowed = (certain_ != 0 ? certain_ : 1U << EVT_OK) | possible_;
     const bool as_predicted = status >= 0 && status < 32 && (allowed >> status & 1) != 0;
     certain_ = possible_ = 0;
+    last_status = status;
     recent_.at(calls++ % recent_.size()) = {call, status};
     seen_.insert(call);
     if (!as_predicted) {
@@ -160,6 +161,12 @@ void* Model::bad_handle(const void* right_pool) {
         default:
             return random.element_of(stale_);
     }
+}
+
+bool Model::is_destroyed(evt_stream stream) const {
+    return stream != nullptr &&
+           std::none_of(streams.live.begin(), streams.live.end(),
+                        [&](const auto& entry) { return entry.first == stream; });
 }
 
 std::set<std::string> Model::functions_called() const {

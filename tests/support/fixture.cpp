@@ -5,13 +5,14 @@
 #include <csignal>
 
 #include "support/cuda.hpp"
+#include "support/target.hpp"
 
 namespace test {
 
 std::string thread_state() {
     CUcontext context = nullptr;
     int capture_mode = cuda::capture_global;
-    if (cuda::is_loaded()) {
+    if (on_cuda() && cuda::is_loaded()) {
         const cuda::Api& cu = cuda::api();
         if (cu.cuCtxGetCurrent(&context) != cuda::success) context = nullptr;
         if (cu.cuThreadExchangeStreamCaptureMode(&capture_mode) == cuda::success) {
