@@ -106,8 +106,10 @@ Status synchronize_stream(Handle stream, int64_t timeout_ns) {
         StreamUse use;
         EVT_TRY(use.open(stream));
         // On OpenCL even an idle stream takes a while to reach a marker, so a poll asks the stream.
-        if (!use.context->reuses_events() && use.context->query_stream(use.native) == EVT_OK) {
-            return EVT_OK;
+        if (timeout_ns != EVT_FOREVER && !use.context->reuses_events()) {
+            const Status status = use.context->query_stream(use.native);
+            if (status != kPending) return status;
+            if (timeout_ns == 0) return fail_timeout(timeout_ns);
         }
         EVT_TRY(mark_stream(use, EVT_DISABLE_TIMING, marker));
         history = &use.pace();

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "backends/opencl/delay.hpp"
+#include "core/backend.hpp"
+#include "core/base/list.hpp"
+
+namespace gpuevent::opencl {
+
+// One device of a cl_context: each has its own clock, so its events go with no other's.
+class OpenClContext final : public Context, public ListNode<OpenClContext> {
+public:
+    // Takes over a reference to `context`.
+    OpenClContext(cl_context context, cl_device_id device, int32_t number, bool wrapped);
+    ~OpenClContext() override;
+
+    [[nodiscard]] cl_context handle() const { return static_cast<cl_context>(native()); }
+    [[nodiscard]] cl_device_id device_id() const { return device_id_; }
+
+    Status check_alive() override { return check_running(); }
+    Status describe(evt_device_info& info) override;
+    Status synchronize() override;
+
+    Status create_stream(uint32_t flags, int32_t priority, Native& stream) override;
+    void destroy_stream(Native stream, bool borrowed) override;
+    Status lend_stream(Native stream, Native& lent) override;
+    Status stream_id(Native stream, uint64_t& id) override;
+    Status query_stream(Native stream) override;
+    Status delay(Native stream, int64_t ns) override;
+
+    Status create_event(uint32_t flags, Native& event) override;
+    Status borrow_event(Native event) override;
+    void destroy_event(Native event, bool borrowed) override;
+    Status record(Native stream, Context& owner, Native& event, InCapture mode) override;
+    Status wait_event(Native stream, Context& owner, Native event, InCapture mode) override;
+    Status elapsed(Native start, Context& owner, Native end, double& ms) override;
+    Status query_event(Native event) override;
+
+private:
+    Status resolve(Native stream, cl_command_queue& queue);
+    Status make_default_queue(cl_command_queue& queue);
+
+    cl_device_id device_id_;
+    std::atomic<cl_command_queue> default_queue_{nullptr};
+    Delays delays_;
+};
+
+// Takes a context that is going away off the backend's list.
+void forget_context(OpenClContext& context);
+
+[[gnu::cold]] Status fail_other_context(const char* object);
+
+} // namespace gpuevent::opencl
