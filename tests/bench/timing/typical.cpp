@@ -75,7 +75,6 @@ private:
                                     int, const void*, const void*, cudaDataType, int, const void*,
                                     cudaDataType, int, const void*, void*, cudaDataType, int,
                                     cublasComputeType_t, cublasGemmAlgo_t);
-    static_assert(sizeof(static_cast<Gemm>(&cublasGemmEx)) > 0, "Gemm must match an overload");
 
     static void check_blas(cublasStatus_t status) {
         if (status != CUBLAS_STATUS_SUCCESS) {
@@ -84,7 +83,7 @@ private:
     }
 
     cublasHandle_t handle_ = nullptr;
-    Gemm gemm_ = nullptr;
+    decltype(static_cast<Gemm>(&cublasGemmEx)) gemm_ = nullptr; // compiles only if Gemm is right
 };
 
 Workload spin(const char* name, int64_t ns) {
