@@ -69,7 +69,7 @@ void Report::ratio_at_least(Text name, Pair pair, Text unit, double limit) {
 
 void Report::ratio_at_most(Text name, Pair pair, Text unit, double limit) {
     row(name, pair, unit, quantity(pair.ours / pair.baseline, "x"), bound("≤", limit, "x"),
-        pair.ours <= limit * pair.baseline);
+        pair.baseline > 0 && pair.ours <= limit * pair.baseline);
 }
 
 void Report::difference_at_most(Text name, Pair pair, Text unit, double limit) {
