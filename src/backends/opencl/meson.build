@@ -21,3 +21,10 @@ if have_opencl
 else
   opencl_sources = files('absent.cpp')
 endif
+
+# For the example and the tests, which make OpenCL calls of their own. The versioned name needs no
+# development package.
+opencl_loader_dep = dependency('', required: false)
+if have_opencl and cc.links('int main(void) { return 0; }', args: '-l:libOpenCL.so.1', name: 'libOpenCL.so.1')
+  opencl_loader_dep = declare_dependency(link_args: '-l:libOpenCL.so.1')
+endif

@@ -1,0 +1,15 @@
+if not opencl_loader_dep.found()
+  if not have_opencl
+    conformance_sources += files('absent_test.cpp')
+  endif
+  subdir_done()
+endif
+
+conformance_sources += files('availability_test.cpp', 'queue_test.cpp')
+conformance_args += '-DOPENCL_STAND_INS="@0@"'.format(meson.current_build_dir())
+
+test_depends += [
+  shared_module('stand_in_loader', 'stand_in_loader.c', dependencies: [opencl_loader_dep, dl_dep]),
+  # Debian has no clBLAS.
+  shared_module('clBLAS', 'stand_in_clblas.c', name_suffix: 'so.2', link_args: '-Wl,-soname,libclBLAS.so.2'),
+]
