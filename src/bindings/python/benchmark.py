@@ -109,7 +109,7 @@ def profiled_us(operation: Operation, cache: Any) -> float:
     """The median time from the start of its first kernel to the end of its last."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
         for _ in range(PROFILED_RUNS):
-            cache.zero_()
+            cache.fill_(0)
             operation()
         torch.cuda.synchronize()
     on_gpu = [e for e in profiler.events() if e.device_type == torch.autograd.DeviceType.CUDA]

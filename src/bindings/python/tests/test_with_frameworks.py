@@ -154,6 +154,7 @@ def test_we_open_pytorchs_ipc_handle(torch, hold):
         tell(process, "recorded")
         assert hear(process) == "False"
         gate.open()
+        eventually(event.query)
         assert hear(process) == "True"
 
 
@@ -168,6 +169,7 @@ def test_pytorch_opens_our_ipc_handle(torch):
         print("recorded")
         input()
         gate.open()
+        event.synchronize(20)
         input()
     """
     with child(script) as process:
@@ -184,7 +186,7 @@ def test_pytorch_opens_our_ipc_handle(torch):
 def test_cupy_streams_and_events_work(cupy, hold):
     stream = cupy.cuda.Stream(non_blocking=True)
     gate = hold(stream)
-    ours, theirs = Event().record(stream), Event.wrap(stream.record())
+    ours, theirs = Event().record(stream), Event.wrap(stream.record(cupy.cuda.Event()))
     assert not ours.query()
     assert not theirs.query()
     gate.open()

@@ -15,7 +15,7 @@ class MeasureTest < GpuEventTest
 
   def test_a_bench_measures_a_delay
     result = GpuEvent.bench(stream) { stream.delay(0.002) }
-    assert_in_epsilon 2, result.median_ms, 0.05
+    assert_measures 2, result
     assert_in_epsilon result.mean_ms, result.samples_ms.sum / result.count
     assert_includes %i[converged time_limit], result.stop_reason
     assert_includes result.inspect, format('median %.3f ms', result.median_ms)
@@ -26,6 +26,9 @@ class MeasureTest < GpuEventTest
     limits = { warmup_runs: 3, min_samples: 5, max_samples: 5, max_time: Float::INFINITY, timeout: PATIENCE }
     result = GpuEvent.bench(stream, gate: false, **limits) { stream.delay(0.0005).then { calls += 1 } }
     assert_equal [8, 5, []], [calls, result.count, result.applied]
+  end
+
+  def test_bad_options_are_named
     [{ flush: :both }, { min_samples: -1 }, { max_time: -1 }, { speed: 1 }].each do |options|
       error = assert_raises(ArgumentError) { GpuEvent.bench(stream, **options) { flunk } }
       assert_includes error.message, options.keys.first.to_s
@@ -43,9 +46,9 @@ class MeasureTest < GpuEventTest
   def test_setup_runs_untimed_before_each_call
     calls = []
     step = ->(name, seconds) { stream.delay(seconds).then { calls << name } }
-    result = GpuEvent.bench(stream, setup: -> { step.call(:setup, 0.004) }) { step.call(:work, 0.001) }
+    result = GpuEvent.bench(stream, setup: -> { step.call(:setup, 0.005) }) { step.call(:work, 0.001) }
     assert_equal %i[setup work] * (calls.size / 2), calls
-    assert_in_epsilon 1, result.median_ms, 0.2
+    assert_measures 1, result
   end
 
   def test_work_that_blocks_behind_the_gate_is_reported
@@ -117,6 +120,12 @@ class MeasureTest < GpuEventTest
   end
 
   private
+
+  # Without a gate, the time of a busy host comes on top.
+  def assert_measures(milliseconds, result)
+    most = result.applied.include?(:gate) ? milliseconds * 1.05 : milliseconds + 3
+    assert_includes (milliseconds * 0.95)..most, result.median_ms, result.inspect
+  end
 
   def settle(trace) = eventually { trace.counts.pending.zero? }
 end

@@ -112,6 +112,15 @@ class ProcessTest < GpuEventTest
     RUBY
   end
 
+  def test_a_stream_of_another_backend_is_timed_without_a_driver
+    env = { 'GPUEVENT_BACKEND' => nil, 'GPUEVENT_CUDA_LIBRARY' => "#{ROOT}/no.so" }
+    assert_operator Float(run_ruby(<<~RUBY, env)), :>, 1.9
+      require 'gpuevent'
+      stream = GpuEvent::Stream.create(context: GpuEvent::Context.open(:host))
+      p GpuEvent.time(stream) { stream.delay(0.002) }
+    RUBY
+  end
+
   def test_without_opencl_every_probe_says_no
     assert_equal '[false, false, false, false, nil]', run_ruby(<<~RUBY, { 'GPUEVENT_OPENCL_LIBRARY' => 'disabled' })
       require 'gpuevent'

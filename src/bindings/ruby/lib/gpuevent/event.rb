@@ -101,8 +101,9 @@ module GpuEvent
 
     # The milliseconds that the work queued by the block takes. For short kernels, use ::bench.
     def time(stream = 0)
-      Event.create do |start|
-        Event.create do |stop|
+      context = stream.context if stream.is_a?(Stream) # the default one may have no driver
+      Event.create(context:) do |start|
+        Event.create(context:) do |stop|
           start.record(stream)
           yield
           Event.elapsed_time(start, stop.record(stream).synchronize)
