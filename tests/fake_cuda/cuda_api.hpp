@@ -1,11 +1,22 @@
 // The part of the CUDA driver API that the test driver implements, declared without the toolkit.
-// Where cuda.h exists, declarations_test.cpp checks all of it.
+// Where cuda.h exists, conformance/cuda/declarations_test.cpp checks all of it.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "cuda_functions.hpp"
+
+struct CUctx_st;
+struct CUgreenCtx_st;
+struct CUdevResourceDesc_st;
+struct CUstream_st;
+struct CUevent_st;
+struct CUmod_st;
+struct CUfunc_st;
+struct CUgraph_st;
+struct CUgraphNode_st;
+struct CUgraphExec_st;
 
 #define FAKE_CUDA_RESULTS(X)                          \
     X(CUDA_SUCCESS, 0)                                \
@@ -78,16 +89,16 @@ FAKE_CUDA_ENUMERATORS_12_5(FAKE_CUDA_CONSTANT)
 using CUresult = int;
 using CUdevice = int;
 using CUdeviceptr = unsigned long long;
-using CUcontext = struct CUctx_st*;
-using CUgreenCtx = struct CUgreenCtx_st*;
-using CUdevResourceDesc = struct CUdevResourceDesc_st*;
-using CUstream = struct CUstream_st*;
-using CUevent = struct CUevent_st*;
-using CUmodule = struct CUmod_st*;
-using CUfunction = struct CUfunc_st*;
-using CUgraph = struct CUgraph_st*;
-using CUgraphNode = struct CUgraphNode_st*;
-using CUgraphExec = struct CUgraphExec_st*;
+using CUcontext = CUctx_st*;
+using CUgreenCtx = CUgreenCtx_st*;
+using CUdevResourceDesc = CUdevResourceDesc_st*;
+using CUstream = CUstream_st*;
+using CUevent = CUevent_st*;
+using CUmodule = CUmod_st*;
+using CUfunction = CUfunc_st*;
+using CUgraph = CUgraph_st*;
+using CUgraphNode = CUgraphNode_st*;
+using CUgraphExec = CUgraphExec_st*;
 using CUhostFn = void (*)(void*);
 using CUstreamCallback = void (*)(CUstream, CUresult, void*);
 
