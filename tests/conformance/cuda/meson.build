@@ -1,0 +1,56 @@
+raw_cuda_dep = declare_dependency(
+  link_with: static_library(
+    'raw_cuda',
+    'raw.cpp',
+    include_directories: test_support_includes,
+    override_options: test_options,
+  ),
+  dependencies: test_support_dep,
+)
+
+conformance_deps = [raw_cuda_dep] + conformance_deps
+conformance_sources += files(
+  'context_test.cpp',
+  'driver_test.cpp',
+  'graph_test.cpp',
+  'interop_test.cpp',
+  'ipc_test.cpp',
+  'lifetime_test.cpp',
+  'loading_test.cpp',
+  'timing_test.cpp',
+)
+
+test(
+  'long-run',
+  executable(
+    'long_run',
+    'long_run_test.cpp',
+    dependencies: [raw_cuda_dep, gpuevent_dep],
+    export_dynamic: true,
+    override_options: test_options,
+  ),
+  suite: 'fake',
+  env: test_targets['fake'],
+  depends: test_depends,
+  timeout: 120,
+)
+
+# For another toolkit's headers, configure with CUDA_PATH naming the folder that holds include/.
+toolkit = run_command('sh', '-c', 'printf %s "${CUDA_PATH:-/usr/local/cuda}"', check: true).stdout()
+toolkit_args = ['-isystem', toolkit / 'include']
+has_cuda_12 = cxx.compiles(
+  '#include <cuda.h>\nstatic_assert(CUDA_VERSION >= 12000, "");',
+  args: toolkit_args,
+  name: 'cuda.h of CUDA 12.0 or later',
+)
+if has_cuda_12
+  declarations = executable(
+    'cuda_declarations',
+    'declarations_test.cpp',
+    cpp_args: toolkit_args,
+    include_directories: [private_includes, test_support_includes],
+  )
+  test('cuda-declarations', declarations, suite: 'abi')
+else
+  test('cuda-declarations', find_program('sh'), args: ['-c', 'echo "needs cuda.h"; exit 77'], suite: 'abi')
+endif
