@@ -1,0 +1,45 @@
+// A call of each entry point that allocates or uses the driver, with what it needs beforehand.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "conformance/cuda/raw.hpp"
+
+namespace test {
+
+using IpcBytes = std::array<uint8_t, EVT_IPC_HANDLE_SIZE>;
+
+// For evt_ipc_open; whoever runs the entry points on CUDA sets it.
+inline IpcBytes bytes_from_another_process;
+
+// Declared so that handles are destroyed before the native objects they borrow.
+struct World {
+    std::optional<cuda::RawStream> raw_stream;
+    std::optional<cuda::RawEvent> raw_event;
+    void* native = nullptr;
+    Context context;
+    Context made_context;
+    Stream stream;
+    Stream other_stream;
+    Event event;
+    Event other_event;
+    Notifier notifier;
+    Trace trace;
+    Bench bench;
+    IpcBytes ipc_bytes{};
+    uint64_t zone = 0;
+    bool failed_in_background = false; // the status came in a completion, so with no message
+};
+
+struct EntryPoint {
+    const char* name;
+    void (*prepare)(World&);
+    evt_status (*call)(World&);
+    bool cuda_only = false;
+};
+
+const std::vector<EntryPoint>& entry_points();
+
+} // namespace test
