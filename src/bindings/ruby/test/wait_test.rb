@@ -122,11 +122,13 @@ class WaitTest < GpuEventTest
     holding = held
     outcomes = []
     Scheduler.run(PATIENCE) do
-      reader = Fiber.schedule { outcomes << assert_raises(IOError) { holding.synchronize }.class }
+      reader, sleeper = Array.new(2) do
+        Fiber.schedule { outcomes << assert_raises(IOError) { holding.synchronize }.class }
+      end
       Fiber.schedule { outcomes << stream.delay(0.2).synchronize.query }
-      reader.raise(IOError)
+      [reader, sleeper].each { _1.raise(IOError) }
     end
-    assert_equal [IOError, true], outcomes
+    assert_equal [IOError, IOError, true], outcomes
   end
 
   private

@@ -78,8 +78,10 @@ module GpuEvent
     end
 
     def doze(seconds)
-      lock = Mutex.new
-      lock.synchronize { (@wakeup ||= ConditionVariable.new).wait(lock, seconds) }
+      lock = Mutex.new.lock
+      (@wakeup ||= ConditionVariable.new).wait(lock, seconds)
+    ensure
+      lock.unlock if lock&.owned? # Ruby 3.1 leaves it unlocked when a scheduler raises in the fiber
     end
 
     def timeout_error = Calls.error(Calls::TIMEOUT, "not done after #{@timeout} s; the work goes on")
