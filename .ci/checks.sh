@@ -24,7 +24,7 @@ count_log() {
     count "$passed" "$failed" "$skipped" "$name"
 }
 
-# skip NAME WHY. With strict=1 that is a failure.
+# skip NAME WHY. With strict=1, in the script or its environment, that is a failure.
 skip() {
     if [[ ${strict:-0} == 1 ]]; then
         echo "FAILED  $1 may not be skipped: $2"
@@ -77,6 +77,12 @@ run_suites() {
     failed=$(($(wc -l <"$results") - passed - skipped))
     if ((failed == 0 && (status != 0 || passed + skipped == 0))); then failed=1; fi
     count "$passed" "$failed" "$skipped" "Meson suites"
+}
+
+# have_cuda_device LIBRARY
+have_cuda_device() {
+    python3 -c 'import ctypes, sys
+sys.exit(ctypes.CDLL(sys.argv[1]).evt_device_count(1, ctypes.byref(ctypes.c_int32())))' "$1"
 }
 
 # Prints the closing line, and exits with 0 only if nothing failed.

@@ -11,11 +11,11 @@ begin_checks "$builds/logs/$(basename "$0")"
 # build_with OPTION...
 build_with() { configure "$build" -Dwerror=true "$@" && ninja -C "$build" -j "$(nproc)"; }
 
-# A quick build that stages of one lane share. GCC's precompiled headers mean nothing to clang-tidy.
+# A quick build that stages of one lane share.
 use_plain_build() {
     build=$builds/plain
-    check configuration configure "$build" --buildtype=plain -Dwerror=true -Db_pch=false \
-        -Dtests=enabled -Dopencl=enabled || end_checks
+    check configuration configure "$build" --buildtype=plain -Dwerror=true -Dtests=enabled ||
+        end_checks
 }
 
 # test_with_sanitizers LIST. Unoptimised: compiling the tests costs far more than running them.

@@ -1,37 +1,77 @@
-"""Usage: tidy.py BUILD_DIR. Runs clang-tidy on each source of the build, once, on all cores."""
+"""Usage: tidy.py BUILD_DIR [FOLDER...]. Runs clang-tidy on the build's sources, on all cores.
+
+Nearly all of clang-tidy's time goes on the standard library's and Catch2's headers, so the C++
+files of a folder are checked together, as one translation unit.
+"""
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+TIDY = ["clang-tidy-19", "--quiet"]
 
-def write_database(build: Path, folder: Path) -> list[Path]:
-    """Keeps one command a file: given several, clang-tidy would run them all."""
-    commands = {}
+
+def find_groups(build: Path) -> list[tuple[tuple[str, ...], list[Path]]]:
+    """Each source once, with those that share its folder and its flags."""
+    flags_of: dict[Path, tuple[str, ...]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        commands.setdefault(Path(entry["directory"], entry["file"]).resolve(), entry)
-    folder.mkdir(exist_ok=True)
-    (folder / "compile_commands.json").write_text(json.dumps(list(commands.values())))
-    return [source for source in commands if build not in source.parents]
+        words = shlex.split(entry["command"])
+        first_flag = next(i for i, word in enumerate(words) if word.startswith("-"))
+        source = (build / entry["file"]).resolve()
+        if build not in source.parents:
+            flags_of.setdefault(source, tuple(words[first_flag : words.index("-MD")]))
+    groups = defaultdict(list)
+    for source, flags in flags_of.items():
+        groups[flags, source.parent if source.suffix == ".cpp" else source].append(source)
+    return [(flags, sources) for (flags, _), sources in groups.items()]
 
 
-def tidy(database: Path, source: Path) -> bool:
-    command = ["clang-tidy-19", "--quiet", "-p", str(database), str(source)]
-    result = subprocess.run(command, text=True, capture_output=True, check=False)
-    if result.returncode != 0:
-        print(result.stdout or result.stderr, end="", flush=True)
-    return result.returncode == 0
+def run_tidy(build: Path, flags: tuple[str, ...], sources: list[Path], *options: str) -> str:
+    """The findings, or "" if there are none."""
+    with tempfile.TemporaryDirectory() as folder:
+        unit = sources[0]
+        if len(sources) > 1:
+            # The analyzer looks into included source files only under this name.
+            unit = Path(folder, "UnifiedSource.cpp")
+            unit.write_text("".join(f'#include "{source}" // NOLINT\n' for source in sources))
+            settings = subprocess.check_output([*TIDY, "--dump-config", sources[0], "--"])
+            Path(folder, ".clang-tidy").write_bytes(settings)
+        command = [*TIDY, *options, str(unit), "--", *flags, "-ferror-limit=0"]
+        result = subprocess.run(command, cwd=build, text=True, capture_output=True, check=False)
+    if result.returncode == 0:
+        return ""
+    return result.stdout or result.stderr or f"clang-tidy died on {sources[0].parent}\n"
+
+
+def clashing(build: Path, flags: tuple[str, ...], sources: list[Path]) -> list[Path]:
+    """Those that do not compile after the others, as when two have a private name in common."""
+    if len(sources) == 1:
+        return []
+    errors = run_tidy(build, flags, sources, "--checks=-*,misc-misplaced-const")
+    blamed = set(re.findall(r"^(.+?):\d+:\d+: error:", errors, flags=re.MULTILINE))
+    return [source for source in sources[1:] if str(source) in blamed]
+
+
+def check(build: Path, flags: tuple[str, ...], sources: list[Path]) -> bool:
+    later = clashing(build, flags, sources)
+    findings = run_tidy(build, flags, [source for source in sources if source not in later])
+    print(findings, end="", flush=True)
+    return (not later or check(build, flags, later)) and not findings
 
 
 def main() -> int:
-    build = Path(sys.argv[1]).resolve()
-    database = build / "tidy"
-    sources = write_database(build, database)
+    build, *folders = (Path(argument).resolve() for argument in sys.argv[1:])
+    groups = sorted(find_groups(build), key=lambda group: -len(group[1]))
+    groups = [g for g in groups if not folders or set(folders).intersection(g[1][0].parents)]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda source: tidy(database, source), sources))
+        results = list(pool.map(lambda group: check(build, *group), groups))
     print(f"{results.count(True)} passed, {results.count(False)} failed")
     return 0 if results and all(results) else 1
 

@@ -67,6 +67,9 @@ if cxx.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_op
   inlining_args = ['-flto=auto', '-ffat-lto-objects']
 endif
 
+# Unoptimised, the time goes on parsing headers, so one translation unit is ten times quicker.
+unity_options = get_option('optimization') in ['0', 'plain'] ? ['unity=on', 'unity_size=1000'] : []
+
 gpuevent_objects = static_library(
   'gpuevent_objects',
   library_sources,
@@ -74,7 +77,7 @@ gpuevent_objects = static_library(
   include_directories: private_includes,
   dependencies: library_deps,
   gnu_symbol_visibility: 'inlineshidden',
-  override_options: ['cpp_std=c++20'],
+  override_options: ['cpp_std=c++20'] + unity_options,
   pic: true,
 )
 
