@@ -11,26 +11,37 @@ internal static class ConcurrentWaits
 
     public static void Report(GpuContext context)
     {
-        Measure(() => Wait(context, Streams * Steps, TimeSpan.FromMilliseconds(1))); // starts the threads and the JIT
-        Sample idle = Measure(() => Thread.Sleep(1500));
-        Console.WriteLine("| Concurrent waits | Threads outside the pool | In the pool | 1 ms heartbeat late, us: median | p99 | max | Fixed threads, p99 within 500 us of idle |");
-        Console.WriteLine("|---|---|---|---|---|---|---|");
-        Print("none", idle, "");
+        // Left alone, the pool tries out other sizes whatever it runs.
+        ThreadPool.SetMaxThreads(Environment.ProcessorCount, Environment.ProcessorCount);
+        // A rehearsal starts the threads and the JIT, and shows how long the streams must be held at first.
+        long before = Stopwatch.GetTimestamp();
+        Measure(() => Wait(context, 10_000, TimeSpan.Zero, TimeSpan.FromMicroseconds(10)));
+        TimeSpan hold = TimeSpan.FromMilliseconds(200) + (2 * Stopwatch.GetElapsedTime(before));
+        Sample idle = Measure(() =>
+        {
+            Thread.Sleep(1500);
+            return 0;
+        });
+        Console.WriteLine("| Waits | Pending at once | Threads outside the pool | In the pool | 1 ms heartbeat late, us: median | p99 | max | Fixed threads, p99 within 500 us of idle |");
+        Console.WriteLine("|---|---|---|---|---|---|---|---|");
+        Print(0, idle, "");
         foreach (int count in new[] { 1000, 10_000 })
         {
-            Sample busy = Measure(() => Wait(context, count, TimeSpan.FromMilliseconds(8)));
-            bool fixedThreads = busy.OtherThreads <= idle.OtherThreads + 1 && busy.PoolThreads <= 2 * Environment.ProcessorCount;
-            Print($"{count:N0}", busy, fixedThreads && busy.Late(0.99) <= idle.Late(0.99) + ToleranceUs ? "ok" : "MISS");
+            Sample busy = Measure(() => Wait(context, count, hold, TimeSpan.FromMilliseconds(8)));
+            bool fixedThreads = busy.OtherThreads <= idle.OtherThreads + 1 && busy.PoolThreads <= Environment.ProcessorCount;
+            bool undisturbed = busy.Late(0.99) <= idle.Late(0.99) + ToleranceUs;
+            Print(count, busy, busy.Pending == count && fixedThreads && undisturbed ? "ok" : "MISS");
         }
 
-        static void Print(string name, Sample sample, string verdict) => Console.WriteLine(
-            $"| {name} | {sample.OtherThreads} | {sample.PoolThreads} | {sample.Late(0.5):F0} | {sample.Late(0.99):F0} | {sample.Late(1):F0} | {verdict} |");
+        static void Print(int count, Sample sample, string verdict) => Console.WriteLine(
+            $"| {count} | {sample.Pending} | {sample.OtherThreads} | {sample.PoolThreads} | {sample.Late(0.5):F0} | {sample.Late(0.99):F0} | {sample.Late(1):F0} | {verdict} |");
     }
 
-    private static void Wait(GpuContext context, int count, TimeSpan step)
+    /// <returns>How many were pending when the last had begun.</returns>
+    private static int Wait(GpuContext context, int count, TimeSpan hold, TimeSpan step)
     {
         CudaStream[] streams = [.. Enumerable.Range(0, Streams).Select(_ => new CudaStream(CUStreamFlags.NonBlocking, context))];
-        Array.ForEach(streams, stream => stream.Delay(TimeSpan.FromMilliseconds(700)));
+        Array.ForEach(streams, stream => stream.Delay(hold));
         var waits = new List<Task>(count);
         for (int i = 0; i < Streams * Steps; i++)
         {
@@ -38,11 +49,10 @@ internal static class ConcurrentWaits
             stream.Delay(step);
             waits.AddRange(Enumerable.Range(0, count / (Streams * Steps)).Select(_ => WaitForOneEvent(stream)));
         }
-        if (waits.Count(wait => !wait.IsCompleted) != count || !Task.WhenAll(waits).Wait(TimeSpan.FromSeconds(10)))
-        {
-            throw new InvalidOperationException($"not {count} waits at once that all end: {waits.Count(wait => wait.IsCompleted)} have ended");
-        }
+        int pending = waits.Count(wait => !wait.IsCompleted);
+        Task.WhenAll(waits).WaitAsync(TimeSpan.FromSeconds(20)).Wait();
         Array.ForEach(streams, stream => stream.Dispose());
+        return pending;
     }
 
     private static async Task WaitForOneEvent(CudaStream stream)
@@ -57,12 +67,12 @@ internal static class ConcurrentWaits
     }
 
     // .NET's timers are too coarse for 1 ms, so a thread sleeps and then has the pool run the beat.
-    private static Sample Measure(Action load)
+    private static Sample Measure(Func<int> load)
     {
         var late = new List<double>(20_000);
         (int others, int pool) = (0, 0);
         GC.Collect();
-        Task work = Task.Factory.StartNew(load, TaskCreationOptions.LongRunning);
+        Task<int> work = Task.Factory.StartNew(load, TaskCreationOptions.LongRunning);
         while (!work.IsCompleted)
         {
             long before = Stopwatch.GetTimestamp();
@@ -75,11 +85,10 @@ internal static class ConcurrentWaits
                 (others, pool) = (Math.Max(others, all - ThreadPool.ThreadCount), Math.Max(pool, ThreadPool.ThreadCount));
             }
         }
-        work.Wait();
-        return new Sample([.. late.Order()], others, pool);
+        return new Sample(work.Result, [.. late.Order()], others, pool);
     }
 
-    private sealed record Sample(double[] SortedUs, int OtherThreads, int PoolThreads)
+    private sealed record Sample(int Pending, double[] SortedUs, int OtherThreads, int PoolThreads)
     {
         public double Late(double share) => SortedUs[(int)(share * (SortedUs.Length - 1))];
     }

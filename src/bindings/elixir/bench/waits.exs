@@ -11,33 +11,42 @@ defmodule Waits do
   def report do
     device = Context.info(Stream.context(nil)).name
     IO.puts("Elixir #{System.version()} on #{device}, #{System.schedulers_online()} schedulers\n")
-    # Starts the library's thread, and loads its kernel and our modules.
-    measure(fn -> wait(@streams * @steps, 1) end)
-    idle = measure(fn -> Process.sleep(1500) end)
+    # A rehearsal loads everything, and shows how long the streams must be held at first.
+    {rehearsal_us, _} = :timer.tc(fn -> wait(10_000, 200, 0.01) end)
+    idle = measure(fn -> with :ok <- Process.sleep(1500), do: 0 end)
 
     IO.puts("""
-    | Concurrent waits | OS threads | 1 ms heartbeat late, us: median | p99 | max \
+    | Waits | Pending at once | OS threads | 1 ms heartbeat late, us: median | p99 | max \
     | Fixed threads, p99 within #{@tolerance_us} us of idle |
-    |---|---|---|---|---|---|\
+    |---|---|---|---|---|---|---|\
     """)
 
-    print("none", idle, "")
+    print(0, idle, "")
 
     for count <- [1000, 10_000] do
-      busy = measure(fn -> wait(count, 8) end)
-      ok? = busy.threads <= idle.threads and busy.p99 <= idle.p99 + @tolerance_us
-      print(count, busy, if(ok?, do: "ok", else: "MISS"))
+      busy = measure(fn -> wait(count, 200 + 2 * rehearsal_us / 1000 * count / 10_000, 8) end)
+      undisturbed? = busy.threads <= idle.threads and busy.p99 <= idle.p99 + @tolerance_us
+      print(count, busy, if(busy.pending == count and undisturbed?, do: "ok", else: "MISS"))
     end
   end
 
-  defp print(name, sample, verdict) do
-    cells = [name, sample.threads, sample.median, sample.p99, sample.max, verdict]
+  defp print(count, sample, verdict) do
+    cells = [
+      count,
+      sample.pending,
+      sample.threads,
+      sample.median,
+      sample.p99,
+      sample.max,
+      verdict
+    ]
+
     IO.puts("| #{Enum.join(cells, " | ")} |")
   end
 
-  # Each wait is a process of its own, on an event of its own.
-  defp wait(count, step_ms) do
-    streams = for _ <- 1..@streams, do: Stream.new(non_blocking: true) |> Stream.delay(1500)
+  # Each wait is a process of its own, on an event of its own. Gives the most seen pending at once.
+  defp wait(count, hold_ms, step_ms) do
+    streams = for _ <- 1..@streams, do: Stream.new(non_blocking: true) |> Stream.delay(hold_ms)
     first = record(hd(streams))
 
     waiters =
@@ -49,34 +58,38 @@ defmodule Waits do
         Task.async(fn -> event |> Event.waitForCompletion() |> Event.query() end)
       end
 
-    await_all_pending(count, first)
-    [:complete] = waiters |> Task.await_many(10_000) |> Enum.uniq()
+    pending = count_pending(count, first)
+    [:complete] = waiters |> Task.await_many(20_000) |> Enum.uniq()
+    pending
   end
 
   defp record(stream), do: Event.event(flags: :disable_timing) |> Event.record(stream: stream)
 
-  defp await_all_pending(count, first) do
+  defp count_pending(count, first) do
+    Process.sleep(20)
     {:monitors, waiting} = Process.info(Process.whereis(GpuEvent.Notifier), :monitors)
-    Event.query(first) == :pending || raise "only #{length(waiting)} waits began in time"
 
-    if length(waiting) < count do
-      Process.sleep(20)
-      await_all_pending(count, first)
-    end
+    if length(waiting) < count and Event.query(first) == :pending,
+      do: count_pending(count, first),
+      else: length(waiting)
   end
 
   defp measure(load) do
     heart = Task.async(fn -> beat(System.monotonic_time(:millisecond) + 1, []) end)
-    threads = count_threads(Task.async(load), 0)
+    {pending, threads} = count_threads(Task.async(load), 0)
     send(heart.pid, :stop)
     late = heart |> Task.await() |> Enum.sort()
     at = &Enum.at(late, trunc(&1 * (length(late) - 1)))
-    %{threads: threads, median: at.(0.5), p99: at.(0.99), max: at.(1)}
+    %{pending: pending, threads: threads, median: at.(0.5), p99: at.(0.99), max: at.(1)}
   end
 
   defp count_threads(task, most) do
     most = max(most, length(File.ls!("/proc/self/task")))
-    if Task.yield(task, 100), do: most, else: count_threads(task, most)
+
+    case Task.yield(task, 100) do
+      {:ok, result} -> {result, most}
+      nil -> count_threads(task, most)
+    end
   end
 
   # Every millisecond is due, so a stall counts once for each beat that it delays.

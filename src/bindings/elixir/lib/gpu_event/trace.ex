@@ -79,7 +79,10 @@ defmodule GpuEvent.Trace do
   defp leave({:error, "EVT_ERROR_CANCELLED" <> _}, result, _opts), do: result
   defp leave(ended, result, _opts), do: with(:ok <- ended, do: result)
 
-  @doc "Opens a zone at the current position of the `:stream`, and gives its id. Zones may overlap."
+  @doc """
+  Opens a zone at the current position of the `:stream`, and gives its id. Zones may overlap. Keep a
+  borrowed stream until the zone has ended.
+  """
   @spec begin_zone(t(), binary(), keyword()) :: pos_integer() | GpuEvent.error()
   def begin_zone(%__MODULE__{ref: ref}, name, opts \\ []) do
     stream = Codec.handle(Stream, Keyword.validate!(opts, [:stream])[:stream])
