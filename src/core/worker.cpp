@@ -37,6 +37,7 @@ void stop_all_workers() {
     const int64_t deadline = now_ns() + kExitPatience;
     for (Worker* worker = all.running.front(); worker != nullptr; worker = worker->list_next) {
         spin_until([&] { return worker->finished() || now_ns() > deadline; });
+        if (worker->finished()) worker->join();
     }
 }
 
@@ -68,6 +69,7 @@ Status Worker::start(const char* name, void (*body)(void*), void* argument) {
     if (error != 0) return fail_in_system(EVT_ERROR_OUT_OF_MEMORY, "cannot start a thread", error);
 
     started_ = true;
+    joined_.store(false);
     all.running.push_back(*this);
     return EVT_OK;
 }
@@ -86,13 +88,18 @@ void Worker::request_stop() {
     wake();
 }
 
-void Worker::stop() {
-    if (!started_) return;
-    request_stop();
+void Worker::join() {
+    if (joined_.exchange(true)) return;
     int saved = 0;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved);
     pthread_join(thread_, nullptr);
     pthread_setcancelstate(saved, nullptr);
+}
+
+void Worker::stop() {
+    if (!started_) return;
+    request_stop();
+    join(); // or the exit handler does, and holds the lock until it has
     started_ = false;
     const Lock lock(workers->mutex);
     workers->running.remove(*this);

@@ -21,6 +21,7 @@ public:
         return start(name, [](void* self) { static_cast<Owner*>(self)->run(); }, &owner);
     }
     void request_stop();
+    void join();
     void stop();
 
     [[nodiscard]] bool started() const { return started_; }
@@ -44,6 +45,7 @@ private:
     bool started_ = false;
     std::atomic<bool> stopping_{false};
     std::atomic<bool> finished_{false};
+    std::atomic<bool> joined_{false};
     std::atomic<uint32_t> state_{kAwake};
 };
 

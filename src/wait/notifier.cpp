@@ -1,5 +1,6 @@
 #include "wait/notifier.hpp"
 
+#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,6 +36,14 @@ void make_unreadable(int descriptor) {
     syscall(SYS_read, descriptor, &count, sizeof count);
 }
 
+// ThreadSanitizer misses a raw close, and then reports a race when the number is reused.
+void close_uncancelled(int descriptor) {
+    int saved = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved);
+    close(descriptor);
+    pthread_setcancelstate(saved, nullptr);
+}
+
 Status start_poller(Service& shared) {
     if (shared.poller) return EVT_OK;
     Owned<Poller> poller(new Poller(shared.mutex));
@@ -61,7 +70,7 @@ Notifier::~Notifier() {
         if (--shared.notifiers == 0) retired = std::move(shared.poller);
     }
     while (const Watch* watch = completed_.pop_front()) delete watch;
-    syscall(SYS_close, descriptor_);
+    close_uncancelled(descriptor_);
 }
 
 Status Notifier::watch_event(Handle event, uint64_t tag) {
@@ -142,7 +151,7 @@ Status create_notifier(Handle& notifier) {
         return fail_in_system(EVT_ERROR_OUT_OF_MEMORY, "cannot open a descriptor", errno);
     }
     const Status status = notifier_table.create(notifier, descriptor);
-    if (status != EVT_OK) syscall(SYS_close, descriptor);
+    if (status != EVT_OK) close_uncancelled(descriptor);
     return status;
 }
 
