@@ -79,6 +79,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
     if (stream->capture) return invalidate(*stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 
     TRY(submit(stream, launch_overhead()));
+    enqueue(stream, {}, graph->last_launch);
     for (const Node& node : graph->nodes) {
         if (node.records) {
             enqueue_record(stream, *node.records, false);
@@ -88,6 +89,7 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
             enqueue(stream, node.work);
         }
     }
+    graph->last_launch = stream->last;
     return finish_launch(*stream);
 }
 

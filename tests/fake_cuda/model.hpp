@@ -103,6 +103,7 @@ struct Node {
 
 struct Graph {
     std::vector<Node> nodes;
+    OperationPtr last_launch; // the next follows it, on whichever stream
 };
 
 struct Thread {

@@ -41,13 +41,20 @@ struct OnGraph : OnCuda {
 #define CHECK_ALLOWED(call) CHECK_IN_CAPTURE(stream, call, EVT_OK)
 
 // Everything that polls, allocates or loads, and so could break another thread's capture.
-void use_everything(evt_stream stream) {
+void use_everything(evt_stream stream, CUstream captured) {
+    const auto is_unharmed = [&] {
+        constexpr int active = 1;
+        int status = 0;
+        return api().cuStreamIsCapturing(captured, &status) == success && status == active;
+    };
     const Notifier notifier = make_notifier();
     const Trace trace = make_trace();
     uint64_t zone = 0;
     int64_t timestamp = 0;
     CHECK_OK(evt_trace_begin(trace, stream, "beside a capture", &zone));
+    EXPECT(is_unharmed());
     CHECK_OK(evt_stream_delay(stream, ms));
+    EXPECT(is_unharmed());
     CHECK_OK(evt_trace_end(trace, zone));
     const Event event = recorded_event(stream);
     CHECK_OK(evt_notifier_watch(notifier, event, 1));
@@ -55,7 +62,9 @@ void use_everything(evt_stream stream) {
     CHECK_OK(evt_stream_synchronize(stream));
     EXPECT(is_idle(stream));
     CHECK_OK(evt_timestamp_ns(event, &timestamp));
+    EXPECT(is_unharmed());
     CHECK_OK(evt_synchronize(recorded_event(stream, EVT_INTERPROCESS)));
+    EXPECT(is_unharmed());
     auto counts = sized<evt_trace_counts>();
     EXPECT(eventually([&] { return evt_trace_count(trace, &counts) != 0 || counts.pending == 0; }));
     EXPECT(counts.finished == 1);
@@ -243,6 +252,19 @@ TEST_CASE_METHOD(OnGraph, "A watch is for its own record when the event is then 
     CHECK_CU(capture.end());
 }
 
+TEST_CASE_METHOD(OnGraph, "A watch on a shared event spares a capture that takes the event",
+                 "[cuda][graph]") {
+    native(event.get());
+    const Gate gate(side);
+    REQUIRE_OK(evt_record(event, side));
+    REQUIRE_OK(evt_notifier_watch(notifier, event, 1));
+    CHECK_FALSE(is_readable(notifier, 5 * ms));
+    Capture capture(raw_context, raw_stream);
+    REQUIRE_OK(evt_record(event, stream));
+    CHECK_STATUS(next_completion(notifier).status, EVT_ERROR_CAPTURED);
+    CHECK_CU(capture.end());
+}
+
 TEST_CASE("Nothing harms another thread's capture in global mode", "[cuda][graph]") {
     needs_cuda();
     if (!in_fresh_process()) return; // so that the library's first-use work falls in the capture
@@ -251,7 +273,7 @@ TEST_CASE("Nothing harms another thread's capture in global mode", "[cuda][graph
     const RawStream theirs(device.raw_context, blocking);
     Capture capture(device.raw_context, theirs);
     kernels.spin(theirs, 0);
-    std::thread([&] { use_everything(device.stream); }).join();
+    std::thread([&] { use_everything(device.stream, theirs); }).join();
     kernels.spin(theirs, 0);
     REQUIRE_CU(capture.end());
     CHECK(capture.node_count() == 2);

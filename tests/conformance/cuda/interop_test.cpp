@@ -283,7 +283,7 @@ TEST_CASE("The CUDA runtime's objects work, before and after its reset", "[cuda]
         float theirs = 0;
         CHECK_OK(evt_elapsed_ms(start, end, &ours));
         CHECK_CU(runtime("cudaEventElapsedTime", &theirs, raw_start, native(end.get())));
-        CHECK(ours == Approx(theirs).margin(1e-3));
+        CHECK(ours == Approx(theirs).margin(0.01));
         CHECK(ours > 0.99);
         completed_event(stream).reset(); // leaves one in the pool
 

@@ -133,9 +133,11 @@ TEST_CASE_METHOD(OnCuda, "Two processes wait for each other's records of one eve
 }
 
 TEST_CASE_METHOD(AsPeer, "Child: exports a pending event", "[.][child]") {
+    const Event event = make_event(context, EVT_INTERPROCESS);
+    const Bytes bytes = exported_bytes(event);
     const Gate gate(stream);
-    const Event event = recorded_event(stream, EVT_INTERPROCESS);
-    send_to(socket, exported_bytes(event));
+    REQUIRE_OK(evt_record(event, stream));
+    send_to(socket, bytes);
     receive();
 }
 

@@ -36,6 +36,7 @@ public:
                     worker.status = (this->*lap)(worker.stream);
                     ++worker.laps;
                 }
+                while (!stopping_) sleep_ns(ms); // at exit nobody would join it
             });
         }
         check_all_go_on();

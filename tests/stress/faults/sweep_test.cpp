@@ -234,6 +234,9 @@ TEST_CASE("Each failed allocation gives a status, leaks nothing and does no last
 
 TEST_CASE("Each failed driver call gives a status, leaks nothing and does no lasting harm") {
     needs_test_driver();
+#if defined(__SANITIZE_THREAD__)
+    skip("its 800 forks take a minute under ThreadSanitizer");
+#endif
     const Exporter exporter;
     int injections = 0;
     for (const EntryPoint& entry : entry_points()) {
