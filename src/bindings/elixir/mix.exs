@@ -20,7 +20,9 @@ defmodule Mix.Tasks.Compile.Gpuevent do
 
     run!(
       cc,
-      flags ++ ~w(-std=c11 -O2 -shared -fPIC) ++ ["-I", include, source, "-o", target, "-ldl"]
+      flags ++
+        ~w(-std=c11 -O2 -shared -fPIC -pthread -Wl,-z,nodelete) ++
+        ["-I", include, source, "-o", target, "-ldl"]
     )
   end
 

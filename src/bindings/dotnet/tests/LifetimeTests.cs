@@ -109,7 +109,7 @@ internal static class LifetimeTests
                 mark.Record(stream);
             }
         });
-        for (int seen = -1; seen < 500 || seen != Volatile.Read(ref recorded); Collect())
+        for (int seen = -1; seen < 500 || seen != Volatile.Read(ref recorded); GC.Collect())
         {
             seen = Volatile.Read(ref recorded);
             True(!filler.Wait(Moment), "the queue never filled, or the collector waited for it");

@@ -24,7 +24,7 @@ defmodule Waits do
     print(0, idle, "")
 
     for count <- [1000, 10_000] do
-      busy = measure(fn -> wait(count, 200 + 2 * rehearsal_us / 1000 * count / 10_000, 8) end)
+      busy = measure(fn -> wait(count, 300 + 3 * rehearsal_us / 1000 * count / 10_000, 8) end)
       undisturbed? = busy.threads <= idle.threads and busy.p99 <= idle.p99 + @tolerance_us
       print(count, busy, if(busy.pending == count and undisturbed?, do: "ok", else: "MISS"))
     end

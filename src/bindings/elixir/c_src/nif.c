@@ -5,6 +5,7 @@
  */
 #include <dlfcn.h>
 #include <erl_nif.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -189,11 +190,52 @@ static ERL_NIF_TERM select_read(ErlNifEnv* env, int argc, const ERL_NIF_TERM arg
 
 /* ---- Lifetimes ---- */
 
+/* The collector runs on normal schedulers, and a destroy can wait for a lock of the driver's while
+ * another thread frees memory. So one thread of ours destroys what the collector finds. It never
+ * ends, which is why the NIF is linked never to be unloaded. */
+typedef struct garbage {
+    handle owner;
+    struct garbage* next;
+} garbage;
+
+static struct {
+    pthread_mutex_t mutex;
+    pthread_cond_t filled;
+    garbage* first;
+} bin = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL};
+
 /* The library refuses, harmlessly, a handle that was destroyed by hand before. */
+static void destroy_now(const handle* owner) { owner->destroy.call(owner->value, 0, 0, 0, 0, 0); }
+
+static void* empty_bin(void* unused) {
+    for (;;) {
+        pthread_mutex_lock(&bin.mutex);
+        while (!bin.first) pthread_cond_wait(&bin.filled, &bin.mutex);
+        garbage* taken = bin.first;
+        bin.first = NULL;
+        pthread_mutex_unlock(&bin.mutex);
+        while (taken) {
+            garbage* next = taken->next;
+            destroy_now(&taken->owner);
+            enif_free(taken);
+            taken = next;
+        }
+    }
+    return unused;
+}
+
 static void destroy_handle(ErlNifEnv* env, void* resource) {
     (void)env;
-    const handle* owner = resource;
-    owner->destroy.call(owner->value, 0, 0, 0, 0, 0);
+    garbage* item = enif_alloc(sizeof *item);
+    if (!item) {
+        destroy_now(resource);
+        return;
+    }
+    pthread_mutex_lock(&bin.mutex);
+    *item = (garbage){*(const handle*)resource, bin.first};
+    bin.first = item;
+    pthread_mutex_unlock(&bin.mutex);
+    pthread_cond_signal(&bin.filled);
 }
 
 /* A selected resource lives until it is deselected, so the descriptor is closed only after that. */
@@ -214,6 +256,9 @@ static void deselected(ErlNifEnv* env, void* resource, ErlNifEvent fd, int is_di
 static int load(ErlNifEnv* env, void** priv, ERL_NIF_TERM info) {
     (void)info;
     static types opened;
+    static ErlNifTid emptier;
+    if (!emptier && enif_thread_create("gpuevent_gc", &emptier, empty_bin, NULL, NULL) != 0)
+        return 1;
     const ErlNifResourceFlags flags = ERL_NIF_RT_CREATE | ERL_NIF_RT_TAKEOVER;
     const ErlNifResourceTypeInit init = {
         .dtor = destroy_handle, .stop = deselected, .down = deselect};
