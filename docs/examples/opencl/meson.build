@@ -4,5 +4,11 @@ if opencl_loader_dep.found()
     'time_opencl_kernel.c',
     dependencies: [gpuevent_dep, opencl_loader_dep],
   )
-  test('example-opencl', time_opencl_kernel, suite: 'opencl', timeout: 120)
+  test(
+    'example-opencl',
+    time_opencl_kernel,
+    suite: 'opencl',
+    env: {'LSAN_OPTIONS': 'detect_leaks=0'}, # PoCL's compiler leaks
+    timeout: 120,
+  )
 endif

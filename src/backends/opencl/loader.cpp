@@ -102,7 +102,8 @@ Status find_platforms(Loader& state) {
 
     // Never closed: a driver that has been called cannot be unloaded safely.
     void* library = nullptr;
-    EVT_TRY(open_library(library));
+    const Status opened = open_library(library);
+    if (library == nullptr) return opened;
     const link_map* map = nullptr;
     const bool known = dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0;
     copy_text(state.found.library, known ? map->l_name : kLoaderName);

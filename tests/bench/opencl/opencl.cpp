@@ -169,7 +169,7 @@ void timing_row(Report& report, const Device& device, cl_kernel kernel, int leng
     constexpr cl_ulong trial_steps = 200000;
     std::vector<double> times(5);
     for (double& time : times) time = own_time_ms(launch(device, kernel, trial_steps).get());
-    const auto steps = static_cast<cl_ulong>(trial_steps * length_ms / median(times));
+    const auto steps = static_cast<cl_ulong>(double{trial_steps} * length_ms / median(times));
 
     const auto bench = make(evt_bench_destroy, evt_bench_create, device.stream.get(), nullptr);
     std::vector<RawEvent> runs;

@@ -13,7 +13,7 @@ namespace {
 constexpr cl_command_queue_properties out_of_order =
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 
-const Environment foreign_driver = {stand_in_loader, "STAND_IN_OPENCL=foreign"};
+constexpr const char* foreign_driver = "STAND_IN_OPENCL=foreign";
 
 double time_delay(evt_stream stream, int64_t ns) {
     const Event start = recorded_event(stream);
@@ -251,6 +251,7 @@ TEST_CASE("A failed OpenCL event is a fault wherever it is used", "[opencl]") {
 
 TEST_CASE("A record behind a failed OpenCL command is a fault", "[opencl]") {
     needs_opencl();
+    if (under_tsan) skip("PoCL takes its own locks out of order when a command fails");
     if (!in_fresh_process()) return;
     OwnContext own;
     const Stream stream = make_stream(own.context);
@@ -300,7 +301,7 @@ TEST_CASE("Long delays on many queues leave room for another queue's work", "[op
 
 TEST_CASE("Destroy does not wait on a driver whose release of a queue does", "[opencl]") {
     needs_opencl();
-    if (!in_fresh_process(foreign_driver)) return;
+    if (!in_fresh_process({stand_in_loader, foreign_driver})) return;
     OwnContext own;
     Stream stream = make_stream(own.context);
     CHECK(eventually([&] { return is_idle(stream); }));
@@ -317,7 +318,8 @@ TEST_CASE("Destroy does not wait on a driver whose release of a queue does", "[o
 
 TEST_CASE("Without native kernels a delay is a kernel of about its length", "[opencl]") {
     needs_opencl();
-    if (!in_fresh_process(foreign_driver)) return;
+    // PoCL's compiler leaks.
+    if (!in_fresh_process({stand_in_loader, foreign_driver, "LSAN_OPTIONS=detect_leaks=0"})) return;
     const OnDevice device;
     REQUIRE_OK(evt_stream_delay(device.stream, 0));
     // Loose, since a counted loop is only as steady as the machine.

@@ -16,7 +16,7 @@
 
 namespace test::opencl {
 
-inline const std::string stand_in_loader =
+constexpr const char* stand_in_loader =
     "GPUEVENT_OPENCL_LIBRARY=" OPENCL_STAND_INS "/libstand_in_loader.so";
 
 inline void* address_of(const char* name) {
