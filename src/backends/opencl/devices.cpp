@@ -1,5 +1,7 @@
 #include "backends/opencl/devices.hpp"
 
+#include <cstring>
+
 #include "core/base/text.hpp"
 
 namespace gpuevent::opencl {
@@ -82,7 +84,7 @@ int32_t version_of(cl_device_id device) {
     Text text = {};
     constexpr std::string_view kPrefix = "OpenCL ";
     if (read_text(device, CL_DEVICE_VERSION, text) != EVT_OK) return 0;
-    if (!std::string_view(text).starts_with(kPrefix)) return 0;
+    if (std::strncmp(text, kPrefix.data(), kPrefix.size()) != 0) return 0;
     const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
     const char* number = text + kPrefix.size();
     if (!is_digit(number[0]) || number[1] != '.' || !is_digit(number[2])) return 0;
