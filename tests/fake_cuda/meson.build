@@ -15,7 +15,6 @@ fake_cuda_lib = shared_library(
   'process.cpp',
   'stream.cpp',
   'timeline.cpp',
-  cpp_pch: 'pch/standard.hpp',
   dependencies: [threads_dep, cc.find_library('rt', required: false)],
   gnu_symbol_visibility: 'inlineshidden',
   link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],

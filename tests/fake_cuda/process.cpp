@@ -46,7 +46,8 @@ std::atomic<std::int64_t> calls_until_failure;
 std::atomic<CUresult> failure;
 std::atomic<const char*> failed_symbol;
 
-thread_local const char* running_symbol = "";
+// GCC's LeakSanitizer can crash on the dynamic thread-local storage of a loaded library.
+[[gnu::tls_model("initial-exec")]] thread_local const char* running_symbol = "";
 pthread_key_t thread_key;
 
 bool has_name(const Export& function, const char* name) {

@@ -51,6 +51,7 @@ static_assert(EXPANSION(CU_STREAM_PER_THREAD).ends_with("0x2)") &&
 
 // ---- Types: whether ours can be passed for theirs
 
+// NOLINTBEGIN(misc-redundant-expression,bugprone-sizeof-expression): equal sizes are the point
 template <class Ours, class Theirs>
 constexpr bool passes_for = [] {
     if constexpr (std::is_enum_v<Theirs>) {
@@ -101,6 +102,8 @@ template <>
 constexpr bool passes_for<fake_cuda::CUdevResource, CUdevResource> =
     sizeof(fake_cuda::CUdevResource) == sizeof(CUdevResource);
 #endif
+
+// NOLINTEND(misc-redundant-expression,bugprone-sizeof-expression)
 
 static_assert(!passes_for<int (*)(int*), CUresult (*)(long*)>);
 static_assert(!passes_for<int (*)(CUevent), CUresult (*)(CUstream)>);

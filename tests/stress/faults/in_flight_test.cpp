@@ -28,10 +28,10 @@ public:
         REQUIRE_OK(run_bench(make_bench(stream), [] {})); // loads and calibrates on an idle device
         constexpr std::array laps{&Activity::wait, &Activity::watch, &Activity::bench,
                                   &Activity::zone};
-        for (size_t i = 0; i < workers_.size(); ++i) {
-            Worker& worker = workers_[i];
+        size_t started = 0;
+        for (Worker& worker : workers_) {
             worker.stream = make_stream(context);
-            worker.thread = std::thread([this, &worker, lap = laps[i]] {
+            worker.thread = std::thread([this, &worker, lap = laps[started++]] {
                 while (!stopping_ && worker.status == EVT_OK) {
                     worker.status = (this->*lap)(worker.stream);
                     ++worker.laps;
