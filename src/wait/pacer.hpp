@@ -17,8 +17,8 @@ constexpr WaitStyle wait_style_of(uint32_t event_flags) {
     return (event_flags & EVT_BLOCKING_SYNC) != 0 ? WaitStyle::kNeverSpin : WaitStyle::kPaced;
 }
 
-// Keeps both the lateness and the CPU use to a small share of the time waited.
-int64_t nap_after(int64_t waited_ns);
+// About the time waited over `divisor`, which keeps both the lateness and the CPU use small.
+int64_t nap_after(int64_t waited_ns, int64_t divisor);
 
 // Decides how long to nap between two polls. It reads no clock, so it can be tested with numbers.
 class Pacer {
@@ -34,6 +34,7 @@ public:
 private:
     WaitStyle style_;
     int64_t last_length_;
+    int64_t short_length_; // drops to a shorter wait at once, and rises slowly
     uint64_t repeats_;
 };
 
@@ -61,7 +62,10 @@ template <class Poll>
         const int64_t now = now_ns();
         const int64_t length = std::min(pacer.next_nap(now - start), deadline - now);
         polled_at = now;
-        if (length <= 0) continue;
+        if (length <= 0) {
+            timers.restore(); // now, so that it does not delay the return from a spin
+            continue;
+        }
         timers.enable();
         nap(length);
         polled_at = now_ns();

@@ -9,6 +9,11 @@ namespace {
 // So that one busy lane cannot keep the others waiting.
 constexpr int kCompletionsPerTurn = 64;
 
+// Waking the reader takes tens of microseconds anyway, so the shortest naps would gain little.
+int64_t poll_period(int64_t waited_ns) {
+    return std::max(nap_after(waited_ns, 64), 30 * kMicrosecond);
+}
+
 } // namespace
 
 Poller::~Poller() {
@@ -76,7 +81,7 @@ int64_t Poller::poll_due_lanes() {
     const int64_t now = now_ns();
     int64_t next = kNever;
     for (Lane* lane = lanes_.front(); lane != nullptr && !worker_.stopping();) {
-        if (lane->poll_at - now <= nap_after(now - lane->waiting_since) / 2) poll_lane(*lane);
+        if (lane->poll_at - now <= poll_period(now - lane->waiting_since) / 2) poll_lane(*lane);
         Lane& visited = *std::exchange(lane, lane->list_next);
         if (visited.size() == 0) {
             discard(visited);
@@ -96,7 +101,7 @@ void Poller::poll_lane(Lane& lane) {
     const int64_t now = now_ns();
     if (completed > 0) lane.waiting_since = now;
     lane.poll_at =
-        completed == kCompletionsPerTurn ? now : now + nap_after(now - lane.waiting_since);
+        completed == kCompletionsPerTurn ? now : now + poll_period(now - lane.waiting_since);
 }
 
 // Whether the watch has left its lane.

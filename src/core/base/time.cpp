@@ -11,8 +11,8 @@ void nap(int64_t ns) {
     syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &length, nullptr);
 }
 
-PreciseTimers::~PreciseTimers() {
-    if (saved_slack_ > 1) prctl(PR_SET_TIMERSLACK, saved_slack_);
+void PreciseTimers::restore() {
+    if (std::exchange(enabled_, false) && saved_slack_ > 1) prctl(PR_SET_TIMERSLACK, saved_slack_);
 }
 
 void PreciseTimers::enable() {

@@ -44,8 +44,9 @@ void spin_until(Condition holds) {
 // Linux lengthens each nap by the thread's timer slack, 50 us by default.
 class PreciseTimers : Immovable {
 public:
-    ~PreciseTimers();
+    ~PreciseTimers() { restore(); }
     void enable();
+    void restore();
 
 private:
     long saved_slack_ = 0;
