@@ -62,16 +62,37 @@ Status Bench::begin_run() {
 Status Bench::end_run() {
     if (!sampling_) host_time_of_run_ = now_ns() - run_began_at_;
     step_ = Step::kBetweenRuns;
+    QueuedSample latest;
+    EVT_TRY(sampler_.end(latest));
+    const bool lost_gate = (applied_ & EVT_APPLIED_GATE) != 0 && !sampler_.is_gated();
+    if (sampling_ && !lost_gate) return collect(std::move(latest));
+
+    unread_ = {};
     double ms = 0;
-    EVT_TRY(sampler_.end(ms));
-    if (!sampling_) {
-        // The first run may compile or load, so it does not count as time spent warming up.
-        if (++warmup_runs_ == 1) stage_began_at_ = now_ns();
-        return is_warm() ? begin_sampling() : EVT_OK;
+    EVT_TRY(sampler_.await(std::move(latest), ms));
+    if (lost_gate) return begin_sampling();
+    // The first run may compile or load, so it does not count as time spent warming up.
+    if (++warmup_runs_ == 1) stage_began_at_ = now_ns();
+    return is_warm() ? begin_sampling() : EVT_OK;
+}
+
+// Tensor cores that have idled for microseconds run the next kernel some percent slower. So one
+// sample stays in flight while the next is queued, unless the caller resets inputs in between.
+Status Bench::collect(QueuedSample latest) {
+    if (unread_.stop) EVT_TRY(read_sample(std::move(unread_)));
+    const bool may_lag = sampler_.is_gated() && !plan_.manual_start;
+    if (may_lag && stop_reason_ == EVT_STOP_NONE && samples_.size() + 1 < plan_.max_samples) {
+        unread_ = std::move(latest);
+        return EVT_OK;
     }
-    if ((applied_ & EVT_APPLIED_GATE) != 0 && !sampler_.is_gated()) return begin_sampling();
+    return read_sample(std::move(latest));
+}
+
+Status Bench::read_sample(QueuedSample sample) {
+    double ms = 0;
+    EVT_TRY(sampler_.await(std::move(sample), ms));
     EVT_TRY(samples_.add(ms));
-    stop_reason_ = reason_to_stop();
+    if (stop_reason_ == EVT_STOP_NONE) stop_reason_ = reason_to_stop();
     return EVT_OK;
 }
 

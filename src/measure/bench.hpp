@@ -29,6 +29,8 @@ private:
     Status advance();
     Status begin_run();
     Status end_run();
+    Status collect(QueuedSample latest);
+    Status read_sample(QueuedSample sample);
     [[nodiscard]] bool is_warm() const;
     Status begin_sampling();
     int32_t reason_to_stop();
@@ -40,6 +42,7 @@ private:
     Mutex mutex_;
     Sampler sampler_;
     SampleSet samples_;
+    QueuedSample unread_;
     Step step_ = Step::kBetweenRuns;
     bool sampling_ = false;
 

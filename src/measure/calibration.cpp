@@ -26,7 +26,9 @@ Status time_launch(Sampler& sampler, Flush flush, bool use_gate, Launch launch, 
         EVT_TRY(sampler.stream().open(stream));
         EVT_TRY((stream.context->instruments()->*launch)(stream.native));
     }
-    return sampler.end(ms);
+    QueuedSample sample;
+    EVT_TRY(sampler.end(sample));
+    return sampler.await(std::move(sample), ms);
 }
 
 template <size_t Count>

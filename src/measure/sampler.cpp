@@ -40,21 +40,23 @@ Status Sampler::mark_stop(MarkerHold& stop) {
     return mark_stream(stream, EVT_DEFAULT, stop);
 }
 
-Status Sampler::end(double& ms) {
-    const MarkerHold start = std::move(start_);
-    MarkerHold stop;
-    const Status marked = mark_stop(stop);
+Status Sampler::end(QueuedSample& sample) {
+    sample.start = std::move(start_);
+    const Status marked = mark_stop(sample.stop);
     if (gate_) {
         gate_->open();
         gate_was_forced_ = gate_->was_forced();
         if (gate_was_forced_) remove_gate();
     }
-    EVT_TRY(marked);
+    return marked;
+}
+
+Status Sampler::await(QueuedSample sample, double& ms) {
     return paced_wait(timeout_ns_, WaitStyle::kPaced, &pace_, [&] {
         if (cancelled_.load())
             return fail(EVT_ERROR_CANCELLED, "the bench was destroyed meanwhile");
-        EVT_TRY(stop->poll());
-        return elapsed_between(*start, *stop, ms);
+        EVT_TRY(sample.stop->poll());
+        return elapsed_between(*sample.start, *sample.stop, ms);
     });
 }
 

@@ -10,7 +10,13 @@ namespace gpuevent {
 
 enum class Flush : uint8_t { kNone, kByReading, kByWriting };
 
-// Times one interval after another on a stream: flush, gate, start, (work), stop, open, wait.
+// A sample that is queued, and may not have run yet.
+struct QueuedSample {
+    MarkerHold start;
+    MarkerHold stop;
+};
+
+// Times one interval after another on a stream: flush, gate, start, (work), stop, open.
 class Sampler : Immovable {
 public:
     Sampler(StreamLink stream, int64_t timeout_ns)
@@ -27,7 +33,8 @@ public:
     [[nodiscard]] bool gate_was_forced() const { return gate_was_forced_; }
 
     [[nodiscard]] Status begin(Flush flush, bool use_gate = true);
-    [[nodiscard]] Status end(double& ms);
+    [[nodiscard]] Status end(QueuedSample& sample);
+    [[nodiscard]] Status await(QueuedSample sample, double& ms);
 
     // From any thread: ends a wait in progress, and all later ones.
     void cancel() { cancelled_.store(true); }
