@@ -109,21 +109,20 @@ void cpu_row(Report& report) {
     report.at_most("CPU of the whole process, 5 ms kernels", cpu_percent, "%", 20);
 }
 
-// Queued behind a gate, so that the host's pace plays no part.
+// Queued behind a long kernel, so that the host's pace plays no part. Not behind a gate, where
+// cuLaunchHostFunc blocks.
 void stream_loss_row(Report& report) {
     constexpr size_t kernels = 100;
     const RawEvent start;
     const RawEvent end;
     const auto chain_us = [&](const Stream& stream, const auto& after_each) {
-        Gate gate;
-        gate.hold(stream);
+        stream.spin(10 * millisecond);
         start.record(stream);
         for (size_t kernel = 0; kernel < kernels; ++kernel) {
             stream.spin(5 * microsecond);
             after_each();
         }
         end.record(stream);
-        gate.open();
         end.synchronize();
         return end.us_since(start);
     };

@@ -63,9 +63,9 @@ std::vector<Workload> synthetic_workloads() {
         {"with 32 KiB of code",
          [](const Stream& stream) { stream.launch(kernels().large_code, {}, spin_ns); }},
         {"as a cluster of two", [](const Stream& stream) { launch_in_clusters(stream, 2); }},
-        {"on 8 blocks of 256 threads per SM",
+        {"on 4 blocks of 256 threads per SM",
          [](const Stream& stream) {
-             stream.launch(kernels().plain, {8 * kernels().multiprocessors, 256}, spin_ns);
+             stream.launch(kernels().plain, {4 * kernels().multiprocessors, 256}, spin_ns);
          }},
         {"with the most shared memory on every SM",
          [](const Stream& stream) {
