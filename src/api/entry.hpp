@@ -9,6 +9,10 @@
 #include "core/handle.hpp"
 #include "core/status.hpp"
 
+// For the entry points with a budget of nanoseconds: with link-time optimisation, each becomes one
+// function but for the slow paths, which are marked noinline or cold.
+#define EVT_HOT [[gnu::flatten]]
+
 namespace gpuevent {
 
 inline constexpr double kNoTime = std::numeric_limits<double>::quiet_NaN();

@@ -20,7 +20,7 @@ Status synchronize(Handle event, int64_t timeout_ns) {
 
 } // namespace
 
-evt_status evt_create(evt_context context, uint32_t flags, evt_event* event) {
+EVT_HOT evt_status evt_create(evt_context context, uint32_t flags, evt_event* event) {
     return enter_to_create(__func__, event, "event", [&](Handle& made) {
         EVT_TRY(check_flags(flags, kEventFlags));
         return create_event(Handle(context), flags, made);
@@ -41,7 +41,7 @@ evt_status evt_native(evt_event event, void** native) {
     });
 }
 
-evt_status evt_record(evt_event event, evt_stream stream) {
+EVT_HOT evt_status evt_record(evt_event event, evt_stream stream) {
     return enter(__func__, [&] { return record_event(Handle(event), Handle(stream), false); });
 }
 
@@ -52,7 +52,7 @@ evt_status evt_record_with_flags(evt_event event, evt_stream stream, uint32_t fl
     });
 }
 
-evt_status evt_query(evt_event event, int32_t* state) {
+EVT_HOT evt_status evt_query(evt_event event, int32_t* state) {
     return enter(__func__, [&] {
         EVT_TRY(check_pointer(state, "state"));
         const bool complete = is_known_complete(Handle(event));
@@ -90,7 +90,7 @@ evt_status evt_synchronize_all(const evt_event* events, size_t count, int64_t ti
     });
 }
 
-evt_status evt_elapsed_ms(evt_event start, evt_event end, double* ms) {
+EVT_HOT evt_status evt_elapsed_ms(evt_event start, evt_event end, double* ms) {
     return enter(__func__, [&] {
         EVT_TRY(reset(ms, "ms", kNoTime));
         double measured = 0;
@@ -126,7 +126,7 @@ evt_status evt_ipc_open(evt_context context, const uint8_t handle[EVT_IPC_HANDLE
     });
 }
 
-evt_status evt_destroy(evt_event event) {
+EVT_HOT evt_status evt_destroy(evt_event event) {
     return enter(__func__,
                  [&] { return is_nothing(Handle(event)) ? EVT_OK : destroy_event(Handle(event)); });
 }

@@ -14,7 +14,7 @@ bool Context::try_retain() {
     return count != 0;
 }
 
-void Context::release_counted() {
+[[gnu::noinline]] void Context::release_counted() {
     if (references_.fetch_sub(1) != 1) return;
     // Attachments call the backend's methods, so they go before its destructor runs.
     for (auto& attachment : attachments_) delete attachment.load();

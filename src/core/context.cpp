@@ -20,7 +20,7 @@ Status load_for_device(evt_backend& id, int32_t device, Backend*& backend) {
 
 } // namespace
 
-Status resolve_context_slowly(Handle handle, ContextRef& context) {
+[[gnu::noinline]] Status resolve_context_slowly(Handle handle, ContextRef& context) {
     if (handle.is_null()) {
         Backend* backend = nullptr;
         EVT_TRY(load_default_backend(backend));

@@ -15,7 +15,7 @@ Status EventView::load_and_hold(Handle handle, MarkerHold& hold) {
     return EVT_OK;
 }
 
-void EventView::back_out(Marker& marker, uint64_t joined, uint64_t user) {
+[[gnu::noinline]] void EventView::back_out(Marker& marker, uint64_t joined, uint64_t user) {
     // With another sequence number, the marker was recycled and what we added is gone already.
     uint64_t state = marker.word.load();
     while (generation_of(state) == generation_of(joined)) {

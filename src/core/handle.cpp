@@ -12,7 +12,7 @@ const char* name_of(Kind kind) {
 
 } // namespace
 
-Status fail_invalid_handle(Handle handle, Kind expected) {
+[[gnu::noinline]] Status fail_invalid_handle(Handle handle, Kind expected) {
     const char* name = name_of(expected);
     if (handle.is_null()) return fail(EVT_ERROR_INVALID_HANDLE, "the %s handle is NULL", name);
     if (handle.bits() == EVT_INVALID_HANDLE) {

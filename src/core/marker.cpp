@@ -99,7 +99,7 @@ void Marker::place(ThreadState& thread, const StreamTarget& stream) {
     timestamp_ns.store(kNoTimestamp, kRelaxed);
 }
 
-void Marker::revoke() {
+[[gnu::noinline]] void Marker::revoke() {
     word.fetch_or(kRevoked);
     spin_until([this] { return borrowers.load() == 0; });
 }
@@ -145,7 +145,7 @@ Status adopt_native_event(Context& context, Native native, uint32_t flags, uint6
     return EVT_OK;
 }
 
-void discard_marker(ThreadState* thread, Marker& marker, bool borrowed) {
+[[gnu::noinline]] void discard_marker(ThreadState* thread, Marker& marker, bool borrowed) {
     const ContextRef context = ContextRef::adopt(&marker.owner());
     if (marker.event() != nullptr) context->destroy_event(marker.event(), borrowed);
     marker_slots.give(thread != nullptr ? &thread->marker_slots : nullptr, marker.index);

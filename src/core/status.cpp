@@ -25,7 +25,7 @@ constinit thread_local Failures failures{};
 
 } // namespace
 
-Status fail(Status status, const char* format, ...) {
+[[gnu::noinline]] Status fail(Status status, const char* format, ...) {
     va_list values;
     va_start(values, format);
     note(0, format, values);
@@ -33,7 +33,8 @@ Status fail(Status status, const char* format, ...) {
     return status;
 }
 
-Status fail_in_driver(Status status, int32_t driver_error, const char* format, ...) {
+[[gnu::noinline]] Status fail_in_driver(Status status, int32_t driver_error, const char* format,
+                                        ...) {
     va_list values;
     va_start(values, format);
     note(driver_error, format, values);
@@ -41,18 +42,18 @@ Status fail_in_driver(Status status, int32_t driver_error, const char* format, .
     return status;
 }
 
-Status fail_out_of_memory() {
+[[gnu::noinline]] Status fail_out_of_memory() {
     return fail(EVT_ERROR_OUT_OF_MEMORY, "the process is out of memory; free some and try again");
 }
 
-Status fail_in_system(Status status, const char* action, int error_number) {
+[[gnu::noinline]] Status fail_in_system(Status status, const char* action, int error_number) {
     char text[128];
     return fail(status, "%s: %s", action, strerror_r(error_number, text, sizeof text));
 }
 
 int32_t noted_driver_error() { return failures.noted_driver_error; }
 
-Status publish_failure(const char* function, Status status) {
+[[gnu::noinline]] Status publish_failure(const char* function, Status status) {
     failures.last_driver_error = failures.noted_driver_error;
     (void)std::snprintf(failures.last, sizeof failures.last, "%s: %s", function, failures.noted);
     return status;

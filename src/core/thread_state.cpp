@@ -37,7 +37,7 @@ void detach_thread(void* attached) {
 
 } // namespace
 
-ThreadState* detail::attach_thread() {
+[[gnu::noinline]] ThreadState* detail::attach_thread() {
     Threads& registry = threads.get();
     const Lock lock(registry.mutex);
     if (!registry.has_exit_key) {
@@ -61,7 +61,7 @@ ThreadState* detail::attach_thread() {
 
 void forget_inherited_thread_state() { detail::thread_state = nullptr; }
 
-void wait_for_readers() {
+[[gnu::noinline]] void wait_for_readers() {
     for (const ThreadState* state = threads->all.load(); state != nullptr; state = state->next) {
         const uint64_t count = state->read_count.load();
         if (count % 2 == 1) spin_until([&] { return state->read_count.load() != count; });

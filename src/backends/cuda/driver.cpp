@@ -150,7 +150,7 @@ Status initialise(evt_backend_info& found) {
 
 } // namespace
 
-Status detail::load_driver_slowly() {
+[[gnu::noinline]] Status detail::load_driver_slowly() {
     Loader& state = loader.get();
     const Lock lock(state.mutex);
     if (ready_epoch.load() == fork_epoch()) return EVT_OK;
