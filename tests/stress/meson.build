@@ -10,7 +10,7 @@ stress = executable(
     meson.project_source_root() / 'include/gpuevent/gpuevent.h',
   ),
   dependencies: [gpuevent_dep, test_support_dep, fake_cuda_dep],
-  override_options: test_options,
+  override_options: ['optimization=1'], # so that most of the time goes to the library
 )
 
 foreach target, environment : test_targets

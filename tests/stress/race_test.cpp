@@ -47,7 +47,8 @@ template <class Seats>
     std::abort();
 }
 
-void race(int64_t length, Random& seeds) {
+// Gives the number of completions that were checked against their work.
+uint64_t race(int64_t length, Random& seeds) {
     Arena arena;
     std::array<Seat, 16> seats;
     const int64_t deadline = now_ns() + length;
@@ -76,6 +77,7 @@ void race(int64_t length, Random& seeds) {
                                 " completions checked against their work";
     std::printf("%.1f s: %s\n", static_cast<double>(length) / second, summary.c_str());
     std::fflush(stdout);
+    return arena.completions_checked();
 }
 
 struct Holdings {
@@ -106,7 +108,7 @@ TEST_CASE_METHOD(OnDevice, "Racing threads cause no crash, hang, leak or early e
     // The first round fills the pools, and lets the driver start its threads and open its files.
     race(length / 4, seeds);
     const Holdings before;
-    race(length - (length / 4), seeds);
+    CHECK(race(length - (length / 4), seeds) > 0);
 
     CHECK(eventually([&] { return thread_ids().size() <= before.threads; }));
     const Holdings after;

@@ -20,8 +20,6 @@ using Opener = std::function<void()>;
 
 Opener hold_cuda(evt_context context, evt_stream stream) {
     constexpr unsigned at_least = 0;
-    // The first delay loads a module, which would block behind the gate.
-    REQUIRE_OK(evt_stream_delay(stream, 1));
     const cuda::Word word(cuda::native(context));
     const cuda::Current current(cuda::native(context));
     REQUIRE_CU(cuda::api().cuStreamWaitValue32(cuda::native(stream), word.address(), 1, at_least));
@@ -99,6 +97,8 @@ Gate::Gate(evt_stream stream, int64_t host_hold) {
         runs_out_at_ = now_ns() + host_hold;
         REQUIRE_OK(evt_stream_delay(stream, host_hold));
     } else {
+        // The first delay loads a kernel, which would block behind the gate.
+        REQUIRE_OK(evt_stream_delay(stream, 1));
         const auto hold = info.backend == EVT_BACKEND_CUDA ? hold_cuda : hold_opencl;
         latch_ = std::make_unique<Latch>(hold(context, stream));
     }
