@@ -41,8 +41,10 @@ def run_tidy(build: Path, flags: tuple[str, ...], sources: list[Path], *options:
             # The analyzer looks into included source files only under this name.
             unit = Path(folder, "UnifiedSource.cpp")
             unit.write_text("".join(f'#include "{source}" // NOLINT\n' for source in sources))
-            settings = subprocess.check_output([*TIDY, "--dump-config", sources[0], "--"])
-            Path(folder, ".clang-tidy").write_bytes(settings)
+        # Named outright: clang-tidy 19 would take its header filter from the current folder's.
+        settings = Path(folder, "settings")
+        settings.write_bytes(subprocess.check_output([*TIDY, "--dump-config", sources[0], "--"]))
+        options += (f"--config-file={settings}",)
         command = [*TIDY, *options, str(unit), "--", *flags, "-ferror-limit=0"]
         result = subprocess.run(command, cwd=build, text=True, capture_output=True, check=False)
     if result.returncode == 0:
@@ -55,7 +57,7 @@ def clashing(build: Path, flags: tuple[str, ...], sources: list[Path]) -> list[P
     if len(sources) == 1:
         return []
     errors = run_tidy(build, flags, sources, "--checks=-*,misc-misplaced-const")
-    blamed = set(re.findall(r"^(.+?):\d+:\d+: error:", errors, flags=re.MULTILINE))
+    blamed = set(re.findall(r"(?m)^(.+?):\d+:\d+: error: .*\[clang-diagnostic-error", errors))
     return [source for source in sources[1:] if str(source) in blamed]
 
 
