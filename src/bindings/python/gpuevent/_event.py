@@ -18,7 +18,7 @@ from . import _abi, _blocking, _foreign
 from ._abi import Status
 from ._context import Context, context_handle
 from ._errors import check, last_error
-from ._handle import Handle, handle_array, handle_of
+from ._handle import Handle, as_argument, handle_array, handle_of
 from ._library import lib, quick
 from ._stream import DEFAULT_STREAM, Stream, StreamLike, as_stream, torch_streams
 from ._values import address, native_of
@@ -29,11 +29,12 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 # The hot calls have no argtypes, whose conversions cost more than the library's own work. So
-# every handle that they are given must be a c_void_p or None, never an int.
+# every handle that they are given must be a c_void_p, an `_argument` or None, never an int.
 _create = lib["evt_create"]
 _record = lib["evt_record"]
 _query = quick["evt_query"]
 _elapsed = lib["evt_elapsed_ms"]
+_known_stream = torch_streams.get
 _StateCell = c_int32 * 1
 
 
@@ -75,6 +76,7 @@ class Event(Handle):
         self._handle = handle = c_void_p()
         if status := _create(parent, flags, byref(handle)):
             raise last_error(status)
+        self._argument = as_argument(handle.value)
 
     @classmethod
     def wrap(
@@ -113,22 +115,24 @@ class Event(Handle):
         """The CUevent, lent until this event is closed; or the current record's cl_event."""
         return native_of(lib.evt_native, self._handle)
 
-    def record(self, stream: StreamLike | None = None, *, external: bool = False) -> Self:
+    def record(self, stream: StreamLike | None = None, external: bool = False) -> Self:
         """Marks the work queued on the stream so far.
 
         With no stream: the default one of the event's context if it was given one, else PyTorch's
         current stream, else the default stream. In a graph capture, `external` makes a node that
         records the real event at each replay.
         """
-        if type(stream) is Stream:
-            target = stream
-        elif stream is None:
-            target = DEFAULT_STREAM if self._has_context else as_stream(None)
-        else:
-            target = torch_streams.get(id(stream)) or as_stream(stream)
+        # `external` is not keyword-only because that would put every call on a slower path.
+        target = _known_stream(id(stream))
+        if target is None:
+            if type(stream) is Stream:
+                target = stream
+            else:
+                own_default = stream is None and self._has_context
+                target = DEFAULT_STREAM if own_default else as_stream(stream)
         if external:
             check(lib.evt_record_with_flags(self._handle, target._handle, _abi.EXTERNAL))
-        elif status := _record(self._handle, target._handle):
+        elif status := _record(self._argument, target._argument):
             raise last_error(status)
         return self
 
@@ -147,7 +151,7 @@ class Event(Handle):
         state = self._state
         if state is None:
             state = self._state = _StateCell()
-        if status := _query(self._handle, state):
+        if status := _query(self._argument, state):
             raise last_error(status)
         pending: int = state[0]
         return pending != _abi.STATE_PENDING

@@ -16,17 +16,22 @@ if TYPE_CHECKING:
 # The library refuses this handle, so no call has to test for a closed object itself.
 _CLOSED = c_void_p(_abi.INVALID_HANDLE)
 
+as_argument = c_void_p.from_param
+
 
 class Handle:
     # On the class, because a module's globals may be gone when __del__ runs at exit.
     _destroy: ClassVar[Callable[[c_void_p], int]]
     _handle = _CLOSED
+    # The same, converted in advance: ctypes would otherwise do that at each hot call.
+    _argument: object = _CLOSED
     _owner: object = None  # keeps a borrowed native object alive
 
     def _open(self, function: Callable[..., int], *arguments: object) -> Self:
         handle = c_void_p(_abi.INVALID_HANDLE)
         self._handle = handle
         check(function(*arguments, byref(handle)))
+        self._argument = as_argument(handle.value)
         return self
 
     @classmethod
@@ -40,6 +45,7 @@ class Handle:
     def close(self) -> None:
         """Releases it without waiting for the GPU. Any later use raises ValueError."""
         handle, self._handle = self._handle, _CLOSED
+        self._argument = _CLOSED
         type(self)._destroy(handle)
         self._owner = None
 

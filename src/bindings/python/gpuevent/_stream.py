@@ -49,7 +49,7 @@ class Stream(Handle):
     def default(cls) -> Self:
         """The default context's default stream, whatever PyTorch's current one is."""
         stream = cls.__new__(cls)
-        stream._handle = c_void_p()
+        stream._handle = stream._argument = c_void_p()
         return stream
 
     @classmethod
