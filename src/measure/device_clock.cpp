@@ -28,9 +28,8 @@ DeviceClock::~DeviceClock() {
 }
 
 bool DeviceClock::is_fresh() const {
-    const int64_t renewed_at = renewed_at_.load();
     return context_.has_host_clock() ||
-           (renewed_at != 0 && now_ns() - renewed_at < 3 * kRenewalPeriod);
+           (renewed_at_.load() != 0 && now_ns() - attempted_at_.load() < 3 * kRenewalPeriod);
 }
 
 Status DeviceClock::renew(int64_t patience_ns) {
@@ -41,7 +40,7 @@ Status DeviceClock::renew(int64_t patience_ns) {
     if (context_.has_host_clock() || !is_due()) return EVT_OK;
     const Lock lock(renewal_mutex_);
     const bool has_anchor = renewed_at_.load() != 0;
-    if (!is_due() || (has_anchor && now_ns() - last_attempt_ < kRetryPeriod)) return EVT_OK;
+    if (!is_due() || (has_anchor && now_ns() - attempted_at_.load() < kRetryPeriod)) return EVT_OK;
 
     Status status = EVT_ERROR_TIMEOUT;
     for (size_t tried = 0; tried < kStreams && status == EVT_ERROR_TIMEOUT; ++tried) {
@@ -49,8 +48,8 @@ Status DeviceClock::renew(int64_t patience_ns) {
         if (status == EVT_ERROR_TIMEOUT) current_stream_ = (current_stream_ + 1) % kStreams;
     }
     if (status == EVT_ERROR_TIMEOUT && !has_anchor) status = take_anchor(patience_ns);
+    attempted_at_.store(now_ns());
     if (status != EVT_ERROR_TIMEOUT) return status;
-    last_attempt_ = now_ns();
     if (has_anchor) return EVT_OK;
     return fail(EVT_ERROR_TIMEOUT,
                 "every queue of the device is busy, so its clock cannot be read; try again later");

@@ -22,7 +22,7 @@ public:
     // Takes a new anchor if one is due. With none to fall back on, it waits up to `patience_ns`
     // for the device; otherwise a busy device costs it a moment at most, and is no failure.
     [[nodiscard]] Status renew(int64_t patience_ns);
-    // Whether events that completed just now can be placed well.
+    // Whether waiting for a renewal would place events that completed just now no better.
     [[nodiscard]] bool is_fresh() const;
 
     // For a complete, timed marker of this context. Never waits; kPending if there is no anchor.
@@ -42,12 +42,12 @@ private:
     Native streams_[kStreams] = {};
     size_t current_stream_ = 0;
     Native spare_events_[2] = {};
-    int64_t last_attempt_ = 0;
     int64_t usual_width_ = 0;
 
     Mutex chain_mutex_;
     AnchorChain chain_;
     std::atomic<int64_t> renewed_at_{0};
+    std::atomic<int64_t> attempted_at_{0};
 };
 
 [[nodiscard]] Status timestamp_of(Handle event, int64_t& ns);
