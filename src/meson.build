@@ -64,7 +64,7 @@ library_deps = [threads_dep, dl_dep] + opencl_deps
 # The hot paths cross files, and only the entry points are public.
 inlining_args = []
 if cxx.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_option('b_sanitize') == 'none'
-  inlining_args = ['-flto=auto', '-ffat-lto-objects']
+  inlining_args = ['-flto=auto', '-ffat-lto-objects', '-fno-reorder-blocks-and-partition']
 endif
 
 # Unoptimised, the time goes on parsing headers, so one translation unit is ten times quicker.

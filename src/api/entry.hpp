@@ -11,7 +11,7 @@
 
 // For the entry points with a budget of nanoseconds: with link-time optimisation, each becomes one
 // function but for the slow paths, which are marked noinline or cold.
-#define EVT_HOT [[gnu::flatten]]
+#define EVT_HOT [[gnu::flatten, gnu::hot]]
 
 namespace gpuevent {
 
