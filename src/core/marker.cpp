@@ -1,5 +1,7 @@
 #include "core/marker.hpp"
 
+#include <optional>
+
 #include "core/base/hash_table.hpp"
 #include "core/context.hpp"
 
@@ -64,6 +66,11 @@ void Marker::recycle(ThreadState* thread, uint64_t state) {
 }
 
 Status Marker::poll() {
+    // A capture that takes a shared event waits for this, since querying it would break that one.
+    std::optional<ReadSection> section;
+    if ((word.load() & kShared) != 0) [[unlikely]] {
+        if (ThreadState* thread = this_thread()) section.emplace(*thread);
+    }
     const uint64_t state = word.load();
     if (phase_of(state) == Phase::kComplete) return EVT_OK;
     if (phase_of(state) == Phase::kCaptured) return fail_event_captured();
@@ -178,8 +185,10 @@ Status record_in_capture(const StreamUse& stream, Marker& marker) {
     marker.lane.store(stream.handle.bits());
     marker.order.store(capture);
     // First, so that no new query of a shared event reaches the driver and breaks the capture.
-    const Phase before = Marker::phase_of(marker.word.load());
+    const uint64_t state = marker.word.fetch_add(Marker::kOneSequence);
+    const Phase before = Marker::phase_of(state);
     marker.set_phase(Phase::kCaptured);
+    if ((state & Marker::kShared) != 0) wait_for_readers();
     Native native = marker.event();
     const Status status =
         stream.context->record(stream.native, marker.owner(), native, InCapture::kJoin);

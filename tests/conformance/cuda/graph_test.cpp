@@ -1,4 +1,5 @@
 // Graph captures: what works in one, and that nothing else harms one.
+#include <atomic>
 #include <functional>
 #include <thread>
 
@@ -263,6 +264,27 @@ TEST_CASE_METHOD(OnGraph, "A watch on a shared event spares a capture that takes
     REQUIRE_OK(evt_record(event, stream));
     CHECK_STATUS(next_completion(notifier).status, EVT_ERROR_CAPTURED);
     CHECK_CU(capture.end());
+}
+
+TEST_CASE_METHOD(OnGraph, "A query under way spares a capture that takes a shared event",
+                 "[cuda][graph]") {
+    native(event.get());
+    std::atomic<bool> done = false;
+    std::thread asker([&] {
+        while (!done) evt_query(event, &number);
+    });
+    int broken = 0;
+    for (const int64_t end = now_ns() + (300 * ms); now_ns() < end;) {
+        CHECK_OK(evt_record(event, side));
+        sleep_ns(20 * us); // lets the other thread in, even on one core
+        Capture capture(raw_context, raw_stream);
+        const evt_status recorded = evt_record(event, stream);
+        sleep_ns(20 * us);
+        broken += capture.end() != success || recorded != EVT_OK ? 1 : 0;
+    }
+    done = true;
+    asker.join();
+    CHECK(broken == 0);
 }
 
 TEST_CASE("Nothing harms another thread's capture in global mode", "[cuda][graph]") {
