@@ -1,6 +1,7 @@
 #include "support/fixture.hpp"
 
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -35,6 +36,10 @@ KeepsThread::~KeepsThread() {
     const std::string after = thread_state();
     report(after == before_, "before: " + before_ + "\nafter: " + after,
            TEST_HERE("the thread is left as it was"), false);
+
+    // So that Catch2's own totals, and not only the last line, count other threads' failures.
+    const std::string elsewhere = gettid() == getpid() ? detail::take_deferred_failures() : "";
+    if (!elsewhere.empty()) report(false, elsewhere, TEST_HERE("other threads pass"), false);
 }
 
 } // namespace test
