@@ -184,11 +184,13 @@ Status record_in_capture(const StreamUse& stream, Marker& marker) {
     EVT_TRY(stream.context->capture_id(stream.native, capture));
     marker.lane.store(stream.handle.bits());
     marker.order.store(capture);
-    // First, so that no new query of a shared event reaches the driver and breaks the capture.
-    const uint64_t state = marker.word.fetch_add(Marker::kOneSequence);
+    const uint64_t state = marker.word.load();
+    const bool shared = (state & Marker::kShared) != 0;
+    if (shared) wait_for_readers(); // one may be about to forget the previous capture
+    // First, so that no query of a shared event reaches the driver and breaks the capture.
     const Phase before = Marker::phase_of(state);
     marker.set_phase(Phase::kCaptured);
-    if ((state & Marker::kShared) != 0) wait_for_readers();
+    if (shared) wait_for_readers();
     Native native = marker.event();
     const Status status =
         stream.context->record(stream.native, marker.owner(), native, InCapture::kJoin);

@@ -31,18 +31,15 @@ struct PlainRecord {
 
 // Others may record a shared event again once its capture is over, so then the driver knows best.
 void forget_finished_capture(Marker& marker) {
-    uint64_t state = marker.word.load();
-    const auto sequence = generation_of(state);
     StreamUse stream;
+    const uint64_t lane = marker.lane.load();
+    if (stream.open(Handle(lane), &marker.owner()) != EVT_OK) return;
+    const ReadSection section(*stream.thread); // a new capture of the event waits for this
     uint64_t capture = 0;
-    if (stream.open(Handle(marker.lane.load()), &marker.owner()) == EVT_OK &&
+    if (marker.lane.load() == lane &&
         stream.context->capture_id(stream.native, capture) == EVT_OK &&
         capture != marker.order.load()) {
-        // Unless another capture has taken it meanwhile.
-        while (
-            generation_of(state) == sequence &&
-            !marker.word.compare_exchange_weak(state, Marker::with_phase(state, Phase::kPending))) {
-        }
+        marker.set_phase(Phase::kPending);
     }
 }
 
