@@ -187,6 +187,6 @@ bool opencl_has_amd_fft();
 Status finish_opencl_queues();
 
 const char* backend_name(evt_backend backend);
-[[gnu::cold]] Status fail_no_ipc(evt_backend backend);
+EVT_FAILS Status fail_no_ipc(evt_backend backend);
 
 } // namespace gpuevent

@@ -46,7 +46,7 @@ extern constinit ContextTable context_table;
 [[nodiscard]] Status check_native_address(Native native, const char* what);
 
 // Contexts of one backend may or may not go together; that is the driver's to say.
-[[gnu::cold]] Status fail_backend_mismatch(const Context& one, const Context& other);
+EVT_FAILS Status fail_backend_mismatch(const Context& one, const Context& other);
 [[nodiscard]] inline Status check_same_backend(const Context& one, const Context& other) {
     return one.backend() == other.backend() ? EVT_OK : fail_backend_mismatch(one, other);
 }

@@ -50,7 +50,7 @@ inline bool is_worn_out(uint64_t free_word) {
     return generation_of(free_word) == first_generation();
 }
 
-[[gnu::cold]] Status fail_invalid_handle(Handle handle, Kind expected);
-[[gnu::cold]] Status fail_inherited(Kind kind);
+EVT_FAILS Status fail_invalid_handle(Handle handle, Kind expected);
+EVT_FAILS Status fail_inherited(Kind kind);
 
 } // namespace gpuevent

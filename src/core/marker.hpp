@@ -121,7 +121,7 @@ void discard_marker(ThreadState* thread, Marker& marker, bool borrowed);
 // For held markers that are recorded and timed. May give kPending.
 [[nodiscard]] Status elapsed_between(Marker& start, Marker& end, double& ms);
 
-[[gnu::cold]] Status fail_not_recorded();
-[[gnu::cold]] Status fail_event_captured();
+EVT_FAILS Status fail_not_recorded();
+EVT_FAILS Status fail_event_captured();
 
 } // namespace gpuevent

@@ -33,6 +33,6 @@ struct HeldRecord {
 [[nodiscard]] Status query_event(Handle event, int32_t& state);
 [[nodiscard]] Status elapsed_ms(Handle start, Handle end, double& ms);
 
-[[gnu::cold]] Status fail_not_ready();
+EVT_FAILS Status fail_not_ready();
 
 } // namespace gpuevent

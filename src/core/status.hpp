@@ -4,6 +4,14 @@
 
 #include <cstdint>
 
+// Marks a function that never returns EVT_OK. The static analyzer cannot see that, and would follow
+// each failure as if it were a success.
+#ifdef __clang_analyzer__
+#define EVT_FAILS __attribute__((analyzer_noreturn))
+#else
+#define EVT_FAILS [[gnu::cold]]
+#endif
+
 namespace gpuevent {
 
 using Status = evt_status;
@@ -14,11 +22,11 @@ inline constexpr Status kCapturing = -2;
 
 // Notes why something failed and returns `status`. The note becomes the thread's last error only
 // if the failure reaches an entry point, so a failure that we recover from leaves no trace.
-[[gnu::cold, gnu::format(printf, 2, 3)]] Status fail(Status status, const char* format, ...);
-[[gnu::cold, gnu::format(printf, 3, 4)]] Status fail_in_driver(Status status, int32_t driver_error,
-                                                               const char* format, ...);
-[[gnu::cold]] Status fail_out_of_memory();
-[[gnu::cold]] Status fail_in_system(Status status, const char* action, int error_number);
+[[gnu::format(printf, 2, 3)]] EVT_FAILS Status fail(Status status, const char* format, ...);
+[[gnu::format(printf, 3, 4)]] EVT_FAILS Status fail_in_driver(Status status, int32_t driver_error,
+                                                              const char* format, ...);
+EVT_FAILS Status fail_out_of_memory();
+EVT_FAILS Status fail_in_system(Status status, const char* action, int error_number);
 
 int32_t noted_driver_error();
 [[gnu::cold]] Status publish_failure(const char* function, Status status);

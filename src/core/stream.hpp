@@ -28,7 +28,7 @@ struct Stream : TableObject {
     }
 
     const ContextRef context;
-    Native const native;
+    Native const native;        // NOLINT(misc-misplaced-const): the pointer is what is constant
     const uint64_t only_thread; // the serial of the one thread that may use it, or 0
     const Origin origin;
     LazyLabel label;
@@ -44,7 +44,7 @@ struct StreamTarget {
     uint64_t only_thread = 0;
 };
 
-[[gnu::cold]] Status fail_other_thread();
+EVT_FAILS Status fail_other_thread();
 
 [[nodiscard]] inline Status aim_at(const Stream& stream, const ThreadState& thread,
                                    StreamTarget& target) {
@@ -94,7 +94,7 @@ private:
 [[nodiscard]] Status wrap_stream(Handle context, Native native, Handle& stream);
 [[nodiscard]] Status name_stream(Handle stream, const char* name);
 
-[[gnu::cold]] Status fail_stream_capturing();
+EVT_FAILS Status fail_stream_capturing();
 [[nodiscard]] Status check_not_capturing(Context& context, Native stream);
 
 } // namespace gpuevent

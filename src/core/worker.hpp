@@ -52,6 +52,6 @@ private:
 // Exit handlers run in reverse order, so a backend calls this after initialising its driver.
 void stop_workers_before_earlier_exit_handlers();
 
-[[gnu::cold]] Status fail_shut_down();
+EVT_FAILS Status fail_shut_down();
 
 } // namespace gpuevent

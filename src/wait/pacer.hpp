@@ -38,7 +38,7 @@ private:
     uint64_t repeats_;
 };
 
-[[gnu::cold]] Status fail_timeout(int64_t timeout_ns);
+EVT_FAILS Status fail_timeout(int64_t timeout_ns);
 
 // Calls `poll` until it gives something other than kPending. `history` may be null.
 template <class Poll>

@@ -23,7 +23,7 @@ Status probe_capture(Native stream) {
     return capture == CU_STREAM_CAPTURE_STATUS_NONE ? EVT_OK : kCapturing;
 }
 
-[[gnu::cold]] Status fail_on_event(CUresult result, const char* call) {
+EVT_FAILS Status fail_on_event(CUresult result, const char* call) {
     if (result != CUDA_ERROR_INVALID_VALUE) return fail_call(result, call);
     return fail_in_driver(
         EVT_ERROR_CAPTURED, result,
@@ -36,7 +36,7 @@ Status check_event(CUresult result, const char* call) {
     return result == CUDA_ERROR_NOT_READY ? kPending : fail_on_event(result, call);
 }
 
-[[gnu::cold]] Status fail_mismatch(const char* what, const Context& one, const Context& other) {
+EVT_FAILS Status fail_mismatch(const char* what, const Context& one, const Context& other) {
     return fail_in_driver(
         EVT_ERROR_CONTEXT_MISMATCH, CUDA_ERROR_INVALID_HANDLE,
         "%s belong to different contexts (on devices %d and %d); create each event "

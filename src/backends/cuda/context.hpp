@@ -66,7 +66,7 @@ public:
     CudaContext* next_known = nullptr;
 
 private:
-    [[gnu::cold]] Status fail_lost(CUresult result);
+    EVT_FAILS Status fail_lost(CUresult result);
     Status check_both_alive(Context& other) {
         EVT_TRY(check_alive());
         return &other == this ? EVT_OK : other.check_alive();

@@ -28,7 +28,7 @@ Status load_driver_slowly();
 void describe_driver(evt_backend_info& info);
 
 // The one place where a CUresult becomes a status.
-[[gnu::cold]] Status fail_call(CUresult result, const char* call);
+EVT_FAILS Status fail_call(CUresult result, const char* call);
 
 [[nodiscard]] inline Status check(CUresult result, const char* call) {
     return result == CUDA_SUCCESS ? EVT_OK : fail_call(result, call);

@@ -47,6 +47,6 @@ private:
 // Takes a context that is going away off the backend's list.
 void forget_context(OpenClContext& context);
 
-[[gnu::cold]] Status fail_other_context(const char* object);
+EVT_FAILS Status fail_other_context(const char* object);
 
 } // namespace gpuevent::opencl

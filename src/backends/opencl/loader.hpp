@@ -68,9 +68,9 @@ inline bool has_shut_down() { return detail::shut_down.load(std::memory_order_re
 [[nodiscard]] inline Status check_running() { return has_shut_down() ? fail_shut_down() : EVT_OK; }
 
 // The one place where an OpenCL error becomes a status.
-[[gnu::cold]] Status fail_call(cl_int error, const char* call);
+EVT_FAILS Status fail_call(cl_int error, const char* call);
 // For the negative execution status of an event.
-[[gnu::cold]] Status fail_command(cl_int execution_status);
+EVT_FAILS Status fail_command(cl_int execution_status);
 
 [[nodiscard]] inline Status check(cl_int error, const char* call) {
     return error == CL_SUCCESS ? EVT_OK : fail_call(error, call);

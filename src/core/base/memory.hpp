@@ -35,6 +35,7 @@ using Buffer = std::unique_ptr<T[], Free>;
 // Pages that are never written cost nothing.
 template <class T>
 Buffer<T> zeroed_buffer(size_t count) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a pointer
     return Buffer<T>(static_cast<T*>(std::calloc(count, sizeof(T))));
 }
 
