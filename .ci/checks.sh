@@ -42,7 +42,7 @@ check() {
     "$@" >"$log" 2>&1 </dev/null || status=$?
     last=$(tail -n 1 "$log")
     if ((status == 77)); then
-        skip "$name" "$last"
+        skip "$name" "${last#skipped: }"
         return 1
     fi
     count_log "$name" "$status" "$log"

@@ -89,7 +89,7 @@ Event wrap_event(evt_context context, CUevent native, uint32_t flags = EVT_DEFAU
 
 // Drives the bench to its end, and gives the status that ended it.
 template <class Work>
-evt_status run_bench(evt_bench bench, Work work) {
+evt_status run_bench(evt_bench bench, const Work& work) {
     for (;;) {
         int32_t more = 0;
         const evt_status status = evt_bench_next(bench, &more);
