@@ -1,0 +1,106 @@
+// The arithmetic behind benches, timestamps and traces.
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "core/base/time.hpp"
+#include "measure/anchor_chain.hpp"
+#include "measure/duration_histogram.hpp"
+#include "measure/json_text.hpp"
+#include "measure/statistics.hpp"
+#include "support/catch.hpp"
+
+namespace gpuevent {
+namespace {
+
+TEST_CASE("A quantile lies between its two neighbours") {
+    const std::vector<double> sorted{1, 2, 4, 8};
+    CHECK(quantile(sorted, 0) == 1);
+    CHECK(quantile(sorted, 0.5) == 3);
+    CHECK(quantile(sorted, 0.75) == 5);
+    CHECK(quantile(sorted, 1) == 8);
+}
+
+TEST_CASE("The median's interval holds the true median about 95 times in 100") {
+    std::mt19937_64 random(2);
+    std::exponential_distribution<double> skewed(1);
+    for (const size_t count : {6U, 10U, 31U, 100U}) {
+        int held = 0;
+        for (int trial = 0; trial < 1000; ++trial) {
+            std::vector<double> samples(count);
+            std::ranges::generate(samples, [&] { return skewed(random); });
+            std::ranges::sort(samples);
+            const Interval interval = median_interval_95(samples);
+            held += interval.low <= std::log(2) && std::log(2) <= interval.high ? 1 : 0;
+        }
+        CHECK(held >= 935);
+        CHECK(held <= 995);
+    }
+}
+
+TEST_CASE("A slope is drift, and noise is not") {
+    std::mt19937_64 random(3);
+    std::normal_distribution<double> noise(100, 1);
+    std::vector<double> level(90);
+    std::ranges::generate(level, [&] { return noise(random); });
+    std::vector<double> rising = level;
+    for (size_t index = 0; index < rising.size(); ++index)
+        rising[index] += static_cast<double>(index) / 10;
+    CHECK_FALSE(has_drifted(level, 2));
+    CHECK(has_drifted(rising, 2));
+}
+
+TEST_CASE("The histogram gives every rank within 1%") {
+    std::mt19937_64 random(4);
+    DurationHistogram histogram;
+    std::vector<int64_t> durations{0, 63, 64, 127, 128, INT64_MAX};
+    while (durations.size() < 500)
+        durations.push_back(static_cast<int64_t>(random() >> (1 + random() % 63)));
+    for (const int64_t ns : durations) REQUIRE(histogram.add(ns) == EVT_OK);
+    std::ranges::sort(durations);
+    for (size_t index = 0; index < durations.size(); ++index) {
+        const auto exact = static_cast<double>(durations[index]);
+        REQUIRE(std::abs(histogram.at_rank(index + 1) - exact) <= exact / 100);
+    }
+}
+
+TEST_CASE("Anchors stay few, and still place any moment of a drifting hour") {
+    const auto true_host = [](int64_t device_ns) {
+        return 7 * kSecond + device_ns + device_ns / 50000;
+    };
+    std::mt19937_64 random(5);
+    AnchorChain chain;
+    constexpr int64_t kStep = 100 * kMillisecond;
+    constexpr int64_t kHour = 3600 * kSecond;
+    for (int64_t device_ns = 0; device_ns <= kHour; device_ns += kStep) {
+        const int64_t earliest =
+            true_host(device_ns) - 2000 - static_cast<int64_t>(random() % 2000);
+        chain.append(nullptr, kStep, {earliest, earliest + 6000});
+    }
+    CHECK(chain.anchors().size() == AnchorChain::kCapacity);
+    for (int64_t age = kMillisecond; age < kHour; age += age / 3) {
+        const int64_t moment = kHour - age;
+        CHECK(std::abs(chain.host_time(moment) - true_host(moment)) < 3 * kMicrosecond);
+        CHECK(std::abs(chain.nearest(moment).device_ns - moment) <= kStep + age / 4);
+    }
+    CHECK(std::abs(chain.host_time(kHour + kStep) - true_host(kHour + kStep)) < 3 * kMicrosecond);
+}
+
+TEST_CASE("Text in JSON keeps good UTF-8 and spells out the rest") {
+    const auto escaped = [](std::string_view text) {
+        std::string result;
+        escape_for_json(text, [&](std::string_view piece) { result += piece; });
+        return result;
+    };
+    CHECK(escaped("caf\xC3\xA9 \xF0\x9F\x9A\x80") == "caf\xC3\xA9 \xF0\x9F\x9A\x80");
+    CHECK(escaped("\"\\\n\x7F") == R"(\"\\\u000a\u007f)");
+    CHECK(escaped("\xC0\x80") == R"(\\xc0\\x80)");                   // overlong
+    CHECK(escaped("\xED\xA0\x80") == R"(\\xed\\xa0\\x80)");          // a surrogate
+    CHECK(escaped("\xF4\x90\x80\x80") == R"(\\xf4\\x90\\x80\\x80)"); // past U+10FFFF
+    CHECK(escaped("\xE2\x82") == R"(\\xe2\\x82)");                   // cut short
+}
+
+} // namespace
+} // namespace gpuevent
