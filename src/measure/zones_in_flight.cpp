@@ -83,6 +83,8 @@ Status ZonesInFlight::add_ended(Owned<Zone> zone, size_t limit) {
 
 void ZonesInFlight::collect(bool only_well_placed) {
     queues_.for_each([&](Queue& queue) {
+        // Only a query makes the driver notice a fault, after which no zone would ever finish.
+        if (!queue.zones.empty()) (void)queue.zones.front()->stop->poll();
         collect_queue(queue, only_well_placed);
         if (!queue.zones.empty()) return;
         queues_.remove(queue);

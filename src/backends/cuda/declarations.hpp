@@ -102,6 +102,9 @@ inline constexpr uintptr_t kLegacyStream = 1;
 inline constexpr uintptr_t kPerThreadStream = 2;
 
 inline constexpr int kOldestDriver = 12000;
+// From here cuEventElapsedTime, with the same signature, no longer queries both events, which took
+// microseconds on a busy stream. It then does not notice a fault either.
+inline constexpr int kQuickElapsedVersion = 12080;
 
 // X(name, the version that pins its signature, parameters). One newer than kOldestDriver may be
 // missing. Enumerations are passed as int.

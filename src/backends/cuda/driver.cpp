@@ -131,6 +131,9 @@ Status find_functions(void* library, const evt_backend_info& found) {
     driver.name = reinterpret_cast<decltype(driver.name)>(find(#name, version));
     EVT_CUDA_FUNCTIONS(EVT_FIND_FUNCTION)
 #undef EVT_FIND_FUNCTION
+    if (void* quicker = find("cuEventElapsedTime", kQuickElapsedVersion)) {
+        driver.cuEventElapsedTime = reinterpret_cast<decltype(driver.cuEventElapsedTime)>(quicker);
+    }
     return status;
 }
 

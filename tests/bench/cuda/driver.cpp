@@ -9,11 +9,13 @@
 namespace bench {
 namespace {
 
-// The version that the library asks for, so that both sides run the same driver code.
-constexpr int api_version = 12000;
+// The versions that the library asks for, so that both sides run the same driver code.
+constexpr int usual_version = 12000;
+constexpr int quick_elapsed_version = 12080;
 
 template <typename... Arguments>
-void look_up(void* library, const char* name, CUresult (*&function)(Arguments...)) {
+void look_up(void* library, const char* name, CUresult (*&function)(Arguments...),
+             int api_version = usual_version) {
     const auto get_address =
         reinterpret_cast<decltype(&cuGetProcAddress)>(find_symbol(library, "cuGetProcAddress_v2"));
     void* address = nullptr;
@@ -38,6 +40,11 @@ void load_driver() {
     BENCH_DRIVER_FUNCTIONS(BENCH_LOOK_UP)
 #undef BENCH_LOOK_UP
     check(raw.cuInit(0));
+    int version = 0;
+    check(raw.cuDriverGetVersion(&version));
+    if (version >= quick_elapsed_version) {
+        look_up(library, "cuEventElapsedTime", raw.cuEventElapsedTime, quick_elapsed_version);
+    }
 }
 
 void fail_with_result(CUresult result, const char* file, int line) {

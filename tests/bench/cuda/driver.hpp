@@ -26,6 +26,7 @@
     X(cuEventRecord)                     \
     X(cuEventQuery)                      \
     X(cuEventSynchronize)                \
+    X(cuDriverGetVersion)                \
     X(cuEventElapsedTime)                \
     X(cuModuleLoadData)                  \
     X(cuModuleGetFunction)               \
