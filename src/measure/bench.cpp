@@ -81,7 +81,8 @@ Status Bench::end_run() {
 Status Bench::collect(QueuedSample latest) {
     if (unread_.stop) EVT_TRY(read_sample(std::move(unread_)));
     const bool may_lag = sampler_.is_gated() && !plan_.manual_start;
-    if (may_lag && stop_reason_ == EVT_STOP_NONE && samples_.size() + 1 < plan_.max_samples) {
+    if (may_lag && stop_reason_ == EVT_STOP_NONE &&
+        limit_at(samples_.size() + 1) == EVT_STOP_NONE) {
         unread_ = std::move(latest);
         return EVT_OK;
     }
@@ -127,16 +128,20 @@ Status Bench::begin_sampling() {
     return EVT_OK;
 }
 
+int32_t Bench::limit_at(size_t count) const {
+    if (count >= plan_.max_samples) return EVT_STOP_SAMPLE_LIMIT;
+    const bool late = now_ns() >= deadline_after(stage_began_at_, plan_.max_time_ns);
+    return late && count >= plan_.min_samples ? EVT_STOP_TIME_LIMIT : EVT_STOP_NONE;
+}
+
 int32_t Bench::reason_to_stop() {
     const size_t count = samples_.size();
-    if (count >= plan_.max_samples) return EVT_STOP_SAMPLE_LIMIT;
-    if (count >= next_precision_check_) {
+    if (count >= next_precision_check_ && count < plan_.max_samples) {
         // Ever more rarely, since each check sorts the samples.
         next_precision_check_ = count + count / 4;
         if (samples_.is_precise()) return EVT_STOP_CONVERGED;
     }
-    const bool late = now_ns() >= deadline_after(stage_began_at_, plan_.max_time_ns);
-    return late && count >= plan_.min_samples ? EVT_STOP_TIME_LIMIT : EVT_STOP_NONE;
+    return limit_at(count);
 }
 
 Status Bench::end_on_failure(Status status) {

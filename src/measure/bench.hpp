@@ -33,6 +33,7 @@ private:
     Status read_sample(QueuedSample sample);
     [[nodiscard]] bool is_warm() const;
     Status begin_sampling();
+    [[nodiscard]] int32_t limit_at(size_t count) const;
     int32_t reason_to_stop();
     Status end_on_failure(Status status);
     [[nodiscard]] Status repeat_failure() const;
