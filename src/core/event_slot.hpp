@@ -36,7 +36,10 @@ public:
         slot_ = handle.is(Kind::kEvent) ? event_slots.find(handle.index()) : nullptr;
         if (slot_ == nullptr) return false;
         word_ = slot_->word.load();
-        return names_live_slot(handle, word_);
+        if (!names_live_slot(handle, word_)) return false;
+        const uint32_t number = static_cast<uint32_t>(word_) >> kMarkerShift;
+        marker_ = number != 0 ? &marker_slots.at(number - 1) : nullptr;
+        return true;
     }
 
     [[nodiscard]] Status load(Handle handle) {
@@ -96,10 +99,7 @@ public:
     [[nodiscard]] uint32_t flags() const {
         return native_flags() | ((word_ & kSpin) != 0 ? EVT_SPIN_SYNC : 0);
     }
-    [[nodiscard]] Marker* marker() const {
-        const uint32_t number = static_cast<uint32_t>(word_) >> kMarkerShift;
-        return number != 0 ? &marker_slots.at(number - 1) : nullptr;
-    }
+    [[nodiscard]] Marker* marker() const { return marker_; }
 
 private:
     static constexpr unsigned kFlagsShift = 2;
@@ -116,6 +116,7 @@ private:
 
     EventSlot* slot_ = nullptr;
     uint64_t word_ = 0;
+    Marker* marker_ = nullptr;
 };
 
 } // namespace gpuevent

@@ -17,7 +17,7 @@ const char* name_of(Kind kind) {
     if (handle.is_null()) return fail(EVT_ERROR_INVALID_HANDLE, "the %s handle is NULL", name);
     if (handle.bits() == EVT_INVALID_HANDLE) {
         return fail(EVT_ERROR_INVALID_HANDLE,
-                    "the %s handle came from a call that failed; check that call's status", name);
+                    "the %s handle is EVT_INVALID_HANDLE, which a failed call leaves", name);
     }
     if (handle.is(expected)) {
         return fail(EVT_ERROR_INVALID_HANDLE,
