@@ -182,7 +182,8 @@ EVT_API evt_status evt_stream_create(evt_context context, uint32_t flags, int32_
 /* [init] Borrows a CUstream, cudaStream_t or cl_command_queue. A NULL context means a CUDA
  * stream's own. CUDA's 0, legacy (1) and per-thread (2) streams work; the last gives
  * INVALID_ARGUMENT on other threads. The native stream must live until evt_stream_destroy
- * returns, and is not touched after that. */
+ * returns, and is not touched after that: a bench or an open zone on it then gives INVALID_HANDLE.
+ * With an OpenCL context, a NULL queue is that context's default one. */
 EVT_API evt_status evt_stream_wrap(evt_context context, void* native, evt_stream* stream);
 
 /* Lends the CUstream or cl_command_queue until the handle is destroyed. UNSUPPORTED on the host. */
@@ -206,7 +207,7 @@ EVT_API evt_status evt_stream_set_name(evt_stream stream, const char* name);
 EVT_API evt_status evt_stream_wait_event(evt_stream stream, evt_event event, uint32_t flags);
 
 /* Later work on every waiter runs after the work queued so far on every source. A bad handle in
- * either array is refused before anything is queued. */
+ * either array, or more than EVT_MAX_ARRAY pairs, is refused before anything is queued. */
 EVT_API evt_status evt_stream_wait_streams(const evt_stream* waiters, size_t waiter_count,
                                            const evt_stream* sources, size_t source_count);
 
@@ -388,7 +389,8 @@ EVT_API evt_status evt_bench_create(evt_stream stream, const evt_bench_options* 
 
 /* [blocks] Ends the run in progress and begins the next. `more` becomes 1 if the caller is to queue
  * its work once more. A failure, such as TIMEOUT for a hung kernel, opens the gate and ends the
- * bench; later calls repeat it. */
+ * bench; later calls repeat it. Without EVT_BENCH_MANUAL_START, the last run may still be on the
+ * GPU while `more` is 1. */
 EVT_API evt_status evt_bench_next(evt_bench bench, int32_t* more);
 
 /* With EVT_BENCH_MANUAL_START, once after each evt_bench_next: what was queued before is not
