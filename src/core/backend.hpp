@@ -114,7 +114,10 @@ public:
     // EVT_OK if it is idle, else kPending or kCapturing.
     virtual Status query_stream(Native stream) = 0;
     virtual Status delay(Native stream, int64_t ns) = 0;
-    // The capture that the stream is in, or 0.
+    // EVT_OK, or kCapturing if the stream is being captured into a graph.
+    virtual Status probe_capture(Native /*stream*/) { return EVT_OK; }
+    // The capture that the stream is in, or 0. Only for a thread that takes part in that capture:
+    // the driver can crash if another ends it meanwhile.
     virtual Status capture_id(Native stream, uint64_t& id);
     virtual bool can_join_captures(Native /*stream*/) { return false; }
 

@@ -184,6 +184,7 @@ Status record_in_capture(const StreamUse& stream, Marker& marker) {
     EVT_TRY(stream.context->capture_id(stream.native, capture));
     marker.lane.store(stream.handle.bits());
     marker.order.store(capture);
+    marker.timestamp_ns.store(static_cast<int64_t>(stream.thread->serial));
     const uint64_t state = marker.word.load();
     const bool shared = (state & Marker::kShared) != 0;
     if (shared) wait_for_readers(); // one may be about to forget the previous capture

@@ -30,7 +30,11 @@ struct PlainRecord {
 };
 
 // Others may record a shared event again once its capture is over, so then the driver knows best.
+// Only the capturing thread asks: from another, the question races with the capture's end.
 void forget_finished_capture(Marker& marker) {
+    const ThreadState* thread = this_thread();
+    if (thread == nullptr || marker.timestamp_ns.load() != static_cast<int64_t>(thread->serial))
+        return;
     StreamUse stream;
     const uint64_t lane = marker.lane.load();
     if (stream.open(Handle(lane), &marker.owner()) != EVT_OK) return;

@@ -14,7 +14,7 @@ Status fail_legacy_in_capture() {
 }
 
 // EVT_OK or kCapturing.
-Status probe_capture(Native stream) {
+Status ask_if_capturing(Native stream) {
     int capture = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUresult result = driver.cuStreamIsCapturing(as_stream(stream), &capture);
     if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) [[unlikely]]
@@ -122,7 +122,7 @@ Status CudaContext::query_stream(Native stream) {
     EVT_TRY(check_alive());
     CurrentContext current;
     EVT_TRY(enter_for(stream, current));
-    EVT_TRY(probe_capture(stream));
+    EVT_TRY(ask_if_capturing(stream));
     const RelaxedCaptureMode relaxed;
     EVT_TRY(relaxed.status());
     const CUresult result = driver.cuStreamQuery(as_stream(stream));
@@ -131,17 +131,22 @@ Status CudaContext::query_stream(Native stream) {
 
 Status CudaContext::delay(Native stream, int64_t ns) {
     // A delay can be captured; only the legacy stream's refusal matters here.
-    uint64_t capture = 0;
-    if (!can_join_captures(stream)) EVT_TRY(capture_id(stream, capture));
+    if (!can_join_captures(stream)) EVT_TRY(probe_capture(stream));
     return instruments_.delay(stream, ns);
+}
+
+Status CudaContext::probe_capture(Native stream) {
+    EVT_TRY(check_alive());
+    CurrentContext current;
+    EVT_TRY(enter_for(stream, current));
+    return ask_if_capturing(stream);
 }
 
 Status CudaContext::capture_id(Native stream, uint64_t& id) {
     id = 0;
-    EVT_TRY(check_alive());
+    if (const Status status = probe_capture(stream); status != kCapturing) return status;
     CurrentContext current;
     EVT_TRY(enter_for(stream, current));
-    if (const Status status = probe_capture(stream); status != kCapturing) return status;
     int state = CU_STREAM_CAPTURE_STATUS_NONE;
     EVT_TRY(EVT_CUDA(cuStreamGetCaptureInfo, as_stream(stream), &state, &id, nullptr, nullptr,
                      nullptr));
@@ -173,7 +178,7 @@ Status CudaContext::record(Native stream, Context& owner, Native& event, InCaptu
     CurrentContext current;
     EVT_TRY(enter_for(stream, current));
     if (mode == InCapture::kRefuse) [[likely]]
-        EVT_TRY(probe_capture(stream));
+        EVT_TRY(ask_if_capturing(stream));
     const CUresult result = mode == InCapture::kExternal
                                 ? driver.cuEventRecordWithFlags(as_event(event), as_stream(stream),
                                                                 CU_EVENT_RECORD_EXTERNAL)
@@ -188,7 +193,7 @@ Status CudaContext::wait_event(Native stream, Context& owner, Native event, InCa
     EVT_TRY(check_both_alive(owner));
     CurrentContext current;
     EVT_TRY(enter_for(stream, current));
-    if (mode == InCapture::kRefuse) EVT_TRY(probe_capture(stream));
+    if (mode == InCapture::kRefuse) EVT_TRY(ask_if_capturing(stream));
     const unsigned flags = mode == InCapture::kExternal ? CU_EVENT_WAIT_EXTERNAL : 0;
     const CUresult result = driver.cuStreamWaitEvent(as_stream(stream), as_event(event), flags);
     return result == CUDA_SUCCESS ? EVT_OK : fail_on_event(result, "cuStreamWaitEvent");

@@ -48,6 +48,7 @@ public:
     Status stream_id(Native stream, uint64_t& id) override;
     Status query_stream(Native stream) override;
     Status delay(Native stream, int64_t ns) override;
+    Status probe_capture(Native stream) override;
     Status capture_id(Native stream, uint64_t& id) override;
     bool can_join_captures(Native stream) override;
 
