@@ -44,6 +44,10 @@ Status Sampler::end(QueuedSample& sample) {
     sample.start = std::move(start_);
     const Status marked = mark_stop(sample.stop);
     if (gate_) {
+        // Commands take a few microseconds to reach the GPU, and that must not fall in the sample.
+        constexpr int64_t kDelivery = 4 * kMicrosecond;
+        for (const int64_t delivered = now_ns() + kDelivery; now_ns() < delivered;) {
+        }
         gate_->open();
         gate_was_forced_ = gate_->was_forced();
         if (gate_was_forced_) remove_gate();
