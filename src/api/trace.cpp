@@ -44,7 +44,8 @@ evt_status evt_trace_create(const evt_trace_options* options, evt_trace* trace) 
     });
 }
 
-evt_status evt_trace_begin(evt_trace trace, evt_stream stream, const char* name, uint64_t* zone) {
+EVT_HOT evt_status evt_trace_begin(evt_trace trace, evt_stream stream, const char* name,
+                                   uint64_t* zone) {
     return enter(__func__, [&] {
         EVT_TRY(reset(zone, "zone", 0U));
         return with(trace_table, trace,
@@ -52,7 +53,7 @@ evt_status evt_trace_begin(evt_trace trace, evt_stream stream, const char* name,
     });
 }
 
-evt_status evt_trace_end(evt_trace trace, uint64_t zone) {
+EVT_HOT evt_status evt_trace_end(evt_trace trace, uint64_t zone) {
     return enter(__func__, [&] {
         return with(trace_table, trace, [&](Trace& found) { return found.end(zone); });
     });

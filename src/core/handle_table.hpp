@@ -48,12 +48,6 @@ public:
             if (slot_ != nullptr) table_->unpin(*slot_, handle_);
         }
 
-        // Works even after the handle was destroyed.
-        [[nodiscard]] Pin clone() const {
-            slot_->word.fetch_add(kOnePin);
-            return Pin(table_, slot_, handle_);
-        }
-
         T* operator->() const { return &slot_->object(); }
         T& operator*() const { return slot_->object(); }
         explicit operator bool() const { return slot_ != nullptr; }

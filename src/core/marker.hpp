@@ -69,7 +69,7 @@ struct alignas(kCacheLine) Marker : SlotHeader {
     // one, these are the stream's handle and the capture's id.
     std::atomic<uint64_t> lane;
     std::atomic<uint64_t> order;
-    std::atomic<int64_t> timestamp_ns;
+    std::atomic<int64_t> timestamp_ns; // if captured: the serial of the thread that did it
     uint32_t index;
     std::atomic<uint16_t> borrowers; // threads that are using a borrowed native event
     uint8_t flags;
@@ -111,6 +111,11 @@ void discard_marker(ThreadState* thread, Marker& marker, bool borrowed);
 // Records a marker that no other thread can see yet. May give kCapturing.
 [[nodiscard]] Status record_private_marker(ThreadState& thread, const StreamTarget& stream,
                                            Marker& marker);
+// Gives up the only hold on such a marker, without an atomic operation.
+inline void recycle_private_marker(MarkerHold hold) {
+    Marker& marker = *hold.leak();
+    marker.recycle(this_thread(), marker.word.load());
+}
 // Marks the stream's work so far. May give kCapturing.
 [[nodiscard]] Status try_mark_stream(const StreamUse& stream, uint32_t flags, MarkerHold& marker);
 // The same, but a capture is a failure.

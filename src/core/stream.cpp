@@ -48,8 +48,8 @@ Status StreamUse::label(Ref<StreamLabel>& label) const {
     return EVT_OK;
 }
 
-StreamLink::StreamLink(const StreamUse& stream) : handle_(stream.handle), context_(stream.context) {
-    if (stream.pin_ && !stream.pin_->is_borrowed()) pin_ = stream.pin_.clone();
+StreamLink::StreamLink(StreamUse& stream) : handle_(stream.handle), context_(stream.context) {
+    if (stream.pin_ && !stream.pin_->is_borrowed()) pin_ = std::move(stream.pin_);
 }
 
 Status StreamLink::open(StreamUse& use) const {
@@ -117,9 +117,8 @@ Status fail_stream_capturing() {
 }
 
 Status check_not_capturing(Context& context, Native stream) {
-    uint64_t capture = 0;
-    EVT_TRY(context.capture_id(stream, capture));
-    return capture == 0 ? EVT_OK : fail_stream_capturing();
+    const Status status = context.probe_capture(stream);
+    return status == kCapturing ? fail_stream_capturing() : status;
 }
 
 } // namespace gpuevent

@@ -78,7 +78,8 @@ private:
 class StreamLink {
 public:
     StreamLink() = default;
-    explicit StreamLink(const StreamUse& stream);
+    // Takes over the pin of a stream of ours; `stream` then lasts as long as this does.
+    explicit StreamLink(StreamUse& stream);
 
     [[nodiscard]] Status open(StreamUse& use) const;
     [[nodiscard]] Context& context() const { return *context_; }

@@ -59,8 +59,11 @@ void Trace::State::renew_clocks() {
 Status Trace::State::prepare_for(Context& context, size_t history_zones) {
     had_new_zones = true;
     const auto is_it = [&](const ContextRef& known) { return known.get() == &context; };
-    if (std::any_of(contexts.begin(), contexts.end(), is_it)) [[likely]]
-        return EVT_OK;
+    const bool known = std::any_of(contexts.begin(), contexts.end(), is_it);
+    return known ? EVT_OK : add_context(context, history_zones);
+}
+
+[[gnu::noinline]] Status Trace::State::add_context(Context& context, size_t history_zones) {
     EVT_TRY(log.reserve(history_zones));
     if (!keeper.started()) EVT_TRY(keeper.start("gpuevent-trace", *this));
     EVT_TRY(contexts.push_back(ContextRef(&context)));
@@ -78,9 +81,9 @@ Status Trace::begin(Handle stream, const char* name, uint64_t& id) {
         EVT_TRY(use.open(stream));
         zone->clock = use.context->attachment<DeviceClock>();
         if (zone->clock == nullptr) return fail_out_of_memory();
-        zone->stream = StreamLink(use);
         EVT_TRY(mark_stream(use, EVT_DEFAULT, zone->start));
         EVT_TRY(use.label(zone->label));
+        zone->stream = StreamLink(use);
     }
     if (!has_zones_.load()) has_zones_.store(true);
     State& state = state_.get();

@@ -14,7 +14,7 @@ namespace gpuevent {
 class Trace : public TableObject, Immovable {
 public:
     Trace(Extra& extra, size_t history_zones, size_t in_flight_zones, std::string_view label);
-    ~Trace() { state_.destroy(); }
+    [[gnu::noinline]] ~Trace() { state_.destroy(); }
 
     [[nodiscard]] bool survives_fork() const { return !has_zones_.load(); }
     void cancel() { cancelled_.store(true); }
@@ -41,6 +41,7 @@ private:
         void run();
         void renew_clocks();
         Status prepare_for(Context& context, size_t history_zones);
+        Status add_context(Context& context, size_t history_zones);
 
         Mutex mutex;
         ZoneLog log;

@@ -81,7 +81,7 @@ Status ZonesInFlight::add_ended(Owned<Zone> zone, size_t limit) {
     return EVT_OK;
 }
 
-void ZonesInFlight::collect(bool only_well_placed) {
+[[gnu::noinline]] void ZonesInFlight::collect(bool only_well_placed) {
     queues_.for_each([&](Queue& queue) {
         // Only a query makes the driver notice a fault, after which no zone would ever finish.
         if (!queue.zones.empty()) (void)queue.zones.front()->stop->poll();
@@ -92,7 +92,8 @@ void ZonesInFlight::collect(bool only_well_placed) {
     });
 }
 
-void ZonesInFlight::collect_queue(Queue& queue, bool only_well_placed) {
+[[gnu::noinline, gnu::flatten]] void ZonesInFlight::collect_queue(Queue& queue,
+                                                                  bool only_well_placed) {
     if (queue.zones.empty() || (only_well_placed && !queue.zones.front()->clock->is_fresh()))
         return;
     while (Zone* zone = queue.zones.front()) {
@@ -100,6 +101,8 @@ void ZonesInFlight::collect_queue(Queue& queue, bool only_well_placed) {
         if (status == kPending) return;
         if (status != EVT_OK) ++dropped_;
         --pending_;
+        recycle_private_marker(std::move(zone->start));
+        recycle_private_marker(std::move(zone->stop));
         delete queue.zones.pop_front();
     }
 }
