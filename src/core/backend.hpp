@@ -40,8 +40,6 @@ public:
     virtual Status prepare_empty_kernels() = 0;
     virtual Status launch_empty_kernel(Native stream) = 0;
     virtual Status launch_empty_kernel_graph(Native stream) = 0;
-    // A kernel that only writes a little. Its first launch may block.
-    virtual Status launch_writing_kernel(Native stream) = 0;
 
 protected:
     ~Instruments() = default;

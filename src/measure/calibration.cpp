@@ -10,7 +10,6 @@ namespace {
 
 // Others' work on the device shows as spread, and would spoil the offset for good.
 constexpr double kLargestSpread = 0.25;
-constexpr size_t kRuns = 101;
 
 struct Offsets final : Attachment {
     static constexpr Key kKey = kCalibration;
@@ -47,37 +46,6 @@ Status steady_gated_time(Sampler& sampler, Flush flush, Launch launch, double& m
                                                                                     : kPending;
 }
 
-// How much longer a launch reads after a flush than without one.
-Status flush_penalty(Sampler& sampler, Flush flush, Launch launch, double& ms) {
-    double warm = 0;
-    EVT_TRY(steady_gated_time<kRuns>(sampler, Flush::kNone, launch, warm));
-    EVT_TRY(steady_gated_time<kRuns>(sampler, flush, launch, ms));
-    ms -= warm;
-    return EVT_OK;
-}
-
-Status measure_offset(Sampler& sampler, Flush flush, double& ms) {
-    constexpr Launch kEmpty = &Instruments::launch_empty_kernel;
-    EVT_TRY(sampler.stream().context().instruments()->prepare_empty_kernels());
-    double alone = 0;
-    double graph = 0;
-    EVT_TRY(steady_gated_time<kRuns>(sampler, Flush::kNone, kEmpty, alone));
-    EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel_graph,
-                                  graph));
-    const double in_graph = (graph - alone) / (Instruments::kKernelsInGraph - 1);
-    ms = alone - in_graph;
-    if (flush != Flush::kNone) {
-        // After its last instruction, a kernel's writes must still reach the cache, which a flush
-        // makes slower. Whether the caller's kernel writes is unknown, so this takes the middle.
-        double without_writes = 0;
-        double with_writes = 0;
-        EVT_TRY(flush_penalty(sampler, flush, kEmpty, without_writes));
-        EVT_TRY(flush_penalty(sampler, flush, &Instruments::launch_writing_kernel, with_writes));
-        ms += (without_writes + with_writes) / 2;
-    }
-    return in_graph > 0 && ms > 0 ? EVT_OK : kPending;
-}
-
 } // namespace
 
 Status measure_empty_interval(Sampler& sampler, double& ms) {
@@ -89,15 +57,26 @@ Status measure_empty_interval(Sampler& sampler, double& ms) {
 }
 
 Status calibrated_offset(Sampler& sampler, Flush flush, double& ms) {
-    auto* offsets = sampler.stream().context().attachment<Offsets>();
+    Context& context = sampler.stream().context();
+    auto* offsets = context.attachment<Offsets>();
     if (offsets == nullptr) return fail_out_of_memory();
     std::atomic<double>& known = offsets->by_flush[static_cast<size_t>(flush)];
-    if (known.load() == 0) {
-        double measured = 0;
-        EVT_TRY(measure_offset(sampler, flush, measured));
-        known.store(measured);
-    }
     ms = known.load();
+    if (ms > 0) return EVT_OK;
+
+    EVT_TRY(context.instruments()->prepare_empty_kernels());
+    double alone = 0;
+    double warm_alone = 0;
+    double graph = 0;
+    EVT_TRY(steady_gated_time<101>(sampler, flush, &Instruments::launch_empty_kernel, alone));
+    EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel,
+                                  warm_alone));
+    EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel_graph,
+                                  graph));
+    const double in_graph = (graph - warm_alone) / (Instruments::kKernelsInGraph - 1);
+    if (in_graph <= 0 || in_graph >= alone) return kPending;
+    ms = alone - in_graph;
+    known.store(ms);
     return EVT_OK;
 }
 

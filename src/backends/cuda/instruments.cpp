@@ -133,15 +133,6 @@ Status CudaInstruments::flush_cache(Native stream, bool by_writing) {
                   arguments);
 }
 
-Status CudaInstruments::launch_writing_kernel(Native stream) {
-    EVT_TRY(make_flush_buffer());
-    constexpr unsigned kWarp = 32;
-    const unsigned blocks = flush_blocks_ / kFlushBlocksPerMultiprocessor;
-    uint64_t bytes = uint64_t{blocks} * kWarp * kFlushBytesPerThread;
-    void* arguments[] = {&flush_buffer_, &bytes};
-    return launch(kFlushWrite, stream, blocks, kWarp, arguments);
-}
-
 // Built node by node: a capture would make other threads' context synchronizations fail meanwhile.
 Status CudaInstruments::instantiate_empty_graph(CUgraph graph) {
     CUDA_KERNEL_NODE_PARAMS kernel{};

@@ -26,7 +26,6 @@ public:
     Status prepare_empty_kernels() override;
     Status launch_empty_kernel(Native stream) override;
     Status launch_empty_kernel_graph(Native stream) override;
-    Status launch_writing_kernel(Native stream) override;
 
 private:
     enum Kernel : uint8_t { kEmpty, kDelay, kFlushRead, kFlushWrite, kKernelCount };
