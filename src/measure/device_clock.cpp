@@ -90,7 +90,7 @@ Status DeviceClock::take_anchor(int64_t patience_ns) {
     if (!chain_.empty()) {
         // An anchor that is vaguer than the old one has become would only make things worse.
         const int64_t age = best.latest - renewed_at_.load();
-        if (best.width() > 2 * usual_width_ + age / kAgePerDrift) return EVT_ERROR_TIMEOUT;
+        if (best.width() > 2 * usual_width_ + age / kAgePerDrift) return EVT_OK;
         EVT_TRY(offset_from(chain_.newest(), best_event, after_newest));
     }
     usual_width_ = best.width();
