@@ -26,7 +26,7 @@ Trace::Trace(Extra& /*extra*/, size_t history_zones, size_t in_flight_zones, std
 }
 
 void Trace::State::run() {
-    while (!keeper.stopping()) {
+    do {
         renew_clocks();
         bool idle = false;
         {
@@ -37,7 +37,7 @@ void Trace::State::run() {
             if (idle) contexts.clear();
         }
         keeper.sleep_until(idle ? kNever : now_ns() + kKeeperPeriod);
-    }
+    } while (!keeper.stopping());
 }
 
 void Trace::State::renew_clocks() {
