@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cinttypes>
 #include <cstdarg>
+#include <cstdio>
 #include <cstring>
 
 #include "core/base/text.hpp"
@@ -52,7 +53,7 @@ OutputFile::OutputFile() {
 }
 
 OutputFile::~OutputFile() {
-    if (file_ != nullptr) (void)std::fclose(file_);
+    if (descriptor_ >= 0) close(descriptor_);
     if (temporary_[0] != '\0') unlink(temporary_);
     for (const int signal : kWriteSignals) {
         if (first_error_ == 0 || sigismember(&pending_before_, signal) == 1) continue;
@@ -94,24 +95,36 @@ Status OutputFile::open(const char* path) {
     if (descriptor < 0) return fail_io(errno);
     if (direct) fcntl(descriptor, F_SETFL, 0);
     if (exists && !direct) fchmod(descriptor, earlier.st_mode & 0777);
+    descriptor_ = descriptor;
+    return EVT_OK;
+}
 
-    file_ = fdopen(descriptor, "w");
-    if (file_ != nullptr) return EVT_OK;
-    close(descriptor);
-    return fail_out_of_memory();
+void OutputFile::flush() {
+    for (size_t done = 0; first_error_ == 0 && done < buffered_;) {
+        const ssize_t count = ::write(descriptor_, buffer_ + done, buffered_ - done);
+        if (count >= 0) {
+            done += static_cast<size_t>(count);
+        } else if (errno != EINTR) {
+            first_error_ = errno;
+        }
+    }
+    buffered_ = 0;
 }
 
 void OutputFile::write(std::string_view text) {
-    if (first_error_ == 0 && std::fwrite(text.data(), 1, text.size(), file_) != text.size()) {
-        first_error_ = errno;
+    for (const char byte : text) {
+        if (buffered_ == sizeof buffer_) flush();
+        buffer_[buffered_++] = byte;
     }
 }
 
 void OutputFile::print(const char* format, ...) {
+    char text[256];
     va_list values;
     va_start(values, format);
-    if (first_error_ == 0 && std::vfprintf(file_, format, values) < 0) first_error_ = errno;
+    (void)std::vsnprintf(text, sizeof text, format, values);
     va_end(values);
+    write(text);
 }
 
 Status OutputFile::commit() {
@@ -119,9 +132,9 @@ Status OutputFile::commit() {
     const auto step = [this](int result) {
         if (result != 0 && first_error_ == 0) first_error_ = errno;
     };
-    step(std::fflush(file_));
-    if (replaces) step(fsync(fileno(file_)));
-    step(std::fclose(std::exchange(file_, nullptr)));
+    flush();
+    if (replaces) step(fsync(descriptor_));
+    step(close(std::exchange(descriptor_, -1)));
     if (replaces && first_error_ == 0) step(std::rename(temporary_, target_));
     if (first_error_ != 0) return fail_io(first_error_);
     temporary_[0] = '\0';

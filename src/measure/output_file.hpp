@@ -2,7 +2,6 @@
 
 #include <climits>
 #include <csignal>
-#include <cstdio>
 #include <string_view>
 
 #include "core/base/memory.hpp"
@@ -20,17 +19,21 @@ public:
     [[nodiscard]] Status open(const char* path);
     // A failure of these two shows at commit.
     void write(std::string_view text);
-    [[gnu::format(printf, 2, 3)]] void print(const char* format, ...);
+    [[gnu::format(printf, 2, 3)]] void print(const char* format, ...); // under 256 bytes
     [[nodiscard]] Status commit();
 
 private:
     int open_beside_target();
+    void flush();
     [[nodiscard]] Status fail_io(int error_number) const;
 
     const char* path_ = "";
     char target_[PATH_MAX] = {};
     char temporary_[PATH_MAX + 64] = {};
-    std::FILE* file_ = nullptr;
+    int descriptor_ = -1;
+    // Not stdio's: the child of another thread's fork would flush that into the file at its exit.
+    char buffer_[8192] = {};
+    size_t buffered_ = 0;
     int first_error_ = 0;
     int saved_cancel_state_ = 0;
     sigset_t saved_signals_{};
