@@ -9,7 +9,8 @@ namespace {
 constexpr int kBracketsPerAnchor = 12;
 constexpr int64_t kMoment = kMillisecond;
 constexpr int64_t kRetryPeriod = 10 * kMillisecond;
-constexpr int64_t kFirstAnchorPatience = 5 * kSecond;
+constexpr int64_t kFirstAnchorPatience = 20 * kMillisecond;
+constexpr int64_t kTimestampPatience = 5 * kSecond;
 // Within this, the driver's float is good to a few tens of nanoseconds.
 constexpr int64_t kNear = 500 * kMillisecond;
 // What the clocks may drift apart by, once the usual drift is allowed for: 20 ppm.
@@ -19,11 +20,10 @@ constexpr int64_t kAgePerDrift = 50000;
 
 DeviceClock::~DeviceClock() {
     for (const Anchor& anchor : chain_.anchors()) context_.destroy_event(anchor.event, false);
-    for (Native event : spare_events_) {
-        if (event != nullptr) context_.destroy_event(event, false);
-    }
-    for (Native stream : streams_) {
-        if (stream != nullptr) context_.destroy_stream(stream, false);
+    if (best_event_ != nullptr) context_.destroy_event(best_event_, false);
+    for (const Probe& probe : probes_) {
+        if (probe.event != nullptr) context_.destroy_event(probe.event, false);
+        if (probe.stream != nullptr) context_.destroy_stream(probe.stream, false);
     }
 }
 
@@ -32,7 +32,7 @@ bool DeviceClock::is_fresh() const {
            (renewed_at_.load() != 0 && now_ns() - attempted_at_.load() < 3 * kRenewalPeriod);
 }
 
-Status DeviceClock::renew(int64_t patience_ns) {
+Status DeviceClock::renew() {
     const auto is_due = [this] {
         const int64_t renewed_at = renewed_at_.load();
         return renewed_at == 0 || now_ns() - renewed_at >= kRenewalPeriod;
@@ -43,11 +43,10 @@ Status DeviceClock::renew(int64_t patience_ns) {
     if (!is_due() || (has_anchor && now_ns() - attempted_at_.load() < kRetryPeriod)) return EVT_OK;
 
     Status status = EVT_ERROR_TIMEOUT;
-    for (size_t tried = 0; tried < kStreams && status == EVT_ERROR_TIMEOUT; ++tried) {
-        status = take_anchor(kMoment);
-        if (status == EVT_ERROR_TIMEOUT) current_stream_ = (current_stream_ + 1) % kStreams;
+    for (Probe& probe : probes_) {
+        status = take_anchor(probe, has_anchor ? kMoment : kFirstAnchorPatience);
+        if (status != EVT_ERROR_TIMEOUT) break;
     }
-    if (status == EVT_ERROR_TIMEOUT && !has_anchor) status = take_anchor(patience_ns);
     attempted_at_.store(now_ns());
     if (status != EVT_ERROR_TIMEOUT) return status;
     if (has_anchor) return EVT_OK;
@@ -55,34 +54,37 @@ Status DeviceClock::renew(int64_t patience_ns) {
                 "every queue of the device is busy, so its clock cannot be read; try again later");
 }
 
-Status DeviceClock::bracket_a_record(Native& event, int64_t patience_ns, Bracket& bracket) {
-    Native& stream = streams_[current_stream_];
-    if (stream == nullptr) EVT_TRY(context_.create_stream(EVT_STREAM_NON_BLOCKING, 0, stream));
-    if (event != nullptr && !context_.reuses_events()) {
-        context_.destroy_event(std::exchange(event, nullptr), false);
+Status DeviceClock::bracket_a_record(Probe& probe, int64_t patience_ns, Bracket& bracket) {
+    if (probe.stuck && context_.query_event(probe.event) == kPending) return EVT_ERROR_TIMEOUT;
+    probe.stuck = false;
+    if (probe.stream == nullptr) {
+        EVT_TRY(context_.create_stream(EVT_STREAM_NON_BLOCKING, 0, probe.stream));
     }
-    if (event == nullptr) EVT_TRY(context_.create_event(EVT_DEFAULT, event));
+    if (probe.event != nullptr && !context_.reuses_events()) {
+        context_.destroy_event(std::exchange(probe.event, nullptr), false);
+    }
+    if (probe.event == nullptr) EVT_TRY(context_.create_event(EVT_DEFAULT, probe.event));
     bracket.earliest = now_ns();
-    EVT_TRY(context_.record(stream, context_, event, InCapture::kRefuse));
-    return paced_wait(patience_ns, WaitStyle::kPaced, nullptr, [&] {
-        const Status status = context_.query_event(event);
+    EVT_TRY(context_.record(probe.stream, context_, probe.event, InCapture::kRefuse));
+    const Status status = paced_wait(patience_ns, WaitStyle::kPaced, nullptr, [&] {
+        const Status polled = context_.query_event(probe.event);
         bracket.latest = now_ns();
-        return status;
+        return polled;
     });
+    probe.stuck = status == EVT_ERROR_TIMEOUT;
+    return status;
 }
 
-Status DeviceClock::take_anchor(int64_t patience_ns) {
-    auto& [best_event, trial_event] = spare_events_;
+Status DeviceClock::take_anchor(Probe& probe, int64_t patience_ns) {
     Bracket best;
     for (int count = 0; count < kBracketsPerAnchor; ++count) {
         Bracket trial;
-        const Status status =
-            bracket_a_record(trial_event, count == 0 ? patience_ns : kMoment, trial);
+        const Status status = bracket_a_record(probe, count == 0 ? patience_ns : kMoment, trial);
         if (status == EVT_ERROR_TIMEOUT && count > 0) break;
         EVT_TRY(status);
         if (trial.width() >= best.width()) continue;
         best = trial;
-        std::swap(best_event, trial_event);
+        std::swap(best_event_, probe.event);
     }
 
     const Lock lock(chain_mutex_);
@@ -91,10 +93,10 @@ Status DeviceClock::take_anchor(int64_t patience_ns) {
         // An anchor that is vaguer than the old one has become would only make things worse.
         const int64_t age = best.latest - renewed_at_.load();
         if (best.width() > 2 * usual_width_ + age / kAgePerDrift) return EVT_OK;
-        EVT_TRY(offset_from(chain_.newest(), best_event, after_newest));
+        EVT_TRY(offset_from(chain_.newest(), best_event_, after_newest));
     }
     usual_width_ = best.width();
-    best_event = chain_.append(best_event, after_newest, best);
+    best_event_ = chain_.append(best_event_, after_newest, best);
     renewed_at_.store(best.latest);
     return EVT_OK;
 }
@@ -141,7 +143,12 @@ Status timestamp_of(Handle event, int64_t& ns) {
 
     auto* clock = marker.owner().attachment<DeviceClock>();
     if (clock == nullptr) return fail_out_of_memory();
-    EVT_TRY(clock->renew(kFirstAnchorPatience));
+    Status renewed = EVT_OK;
+    for (const int64_t deadline = now_ns() + kTimestampPatience;; nap(kMoment)) {
+        renewed = clock->renew();
+        if (renewed != EVT_ERROR_TIMEOUT || now_ns() >= deadline) break;
+    }
+    EVT_TRY(renewed);
     EVT_TRY(clock->time_of(marker, ns));
     ns = std::min(ns, now_ns());
     int64_t kept = Marker::kNoTimestamp;

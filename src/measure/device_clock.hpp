@@ -19,9 +19,9 @@ public:
     explicit DeviceClock(Context& context) : context_(context) {}
     ~DeviceClock() override;
 
-    // Takes a new anchor if one is due. With none to fall back on, it waits up to `patience_ns`
-    // for the device; otherwise a busy device costs it a moment at most, and is no failure.
-    [[nodiscard]] Status renew(int64_t patience_ns);
+    // Takes a new anchor if one is due. A busy device costs it milliseconds at most, and is a
+    // failure, TIMEOUT, only if there is no anchor to fall back on.
+    [[nodiscard]] Status renew();
     // Whether waiting for a renewal would place events that completed just now no better.
     [[nodiscard]] bool is_fresh() const;
 
@@ -31,17 +31,21 @@ public:
 private:
     // Streams share hardware queues, so one of ours may be stuck behind the user's work.
     static constexpr size_t kStreams = 4;
+    struct Probe {
+        Native stream = nullptr;
+        Native event = nullptr;
+        bool stuck = false; // its last record was late, and no more are queued behind that
+    };
 
-    Status take_anchor(int64_t patience_ns);
-    Status bracket_a_record(Native& event, int64_t patience_ns, Bracket& bracket);
+    Status take_anchor(Probe& probe, int64_t patience_ns);
+    Status bracket_a_record(Probe& probe, int64_t patience_ns, Bracket& bracket);
     Status offset_from(const Anchor& anchor, Native event, int64_t& ns);
 
     Context& context_;
 
     Mutex renewal_mutex_;
-    Native streams_[kStreams] = {};
-    size_t current_stream_ = 0;
-    Native spare_events_[2] = {};
+    Probe probes_[kStreams];
+    Native best_event_ = nullptr;
     int64_t usual_width_ = 0;
 
     Mutex chain_mutex_;

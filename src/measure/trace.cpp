@@ -15,8 +15,6 @@ namespace {
 constexpr size_t kDefaultHistoryZones = 65536;
 constexpr size_t kDefaultInFlightZones = 8192;
 constexpr int64_t kKeeperPeriod = DeviceClock::kRenewalPeriod / 2;
-// For a context's first anchor. Destroy may have to sit it out, so it is short.
-constexpr int64_t kAnchorPatience = 20 * kMillisecond;
 
 } // namespace
 
@@ -48,7 +46,7 @@ void Trace::State::renew_clocks() {
             if (index >= contexts.size()) return;
             context = contexts[index];
         }
-        const Status status = context->attachment<DeviceClock>()->renew(kAnchorPatience);
+        const Status status = context->attachment<DeviceClock>()->renew();
         if (status == EVT_OK || status == EVT_ERROR_TIMEOUT) continue;
         // No anchor will come, so zones are not left waiting for one.
         const Lock lock(mutex);

@@ -1,6 +1,10 @@
 // The arithmetic behind benches, timestamps and traces.
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
+#include <filesystem>
 #include <random>
 #include <string>
 #include <vector>
@@ -9,8 +13,11 @@
 #include "measure/anchor_chain.hpp"
 #include "measure/duration_histogram.hpp"
 #include "measure/json_text.hpp"
+#include "measure/output_file.hpp"
 #include "measure/statistics.hpp"
+#include "stuck_device.hpp"
 #include "support/catch.hpp"
+#include "support/process.hpp"
 
 namespace gpuevent {
 namespace {
@@ -86,6 +93,25 @@ TEST_CASE("Anchors stay few, and still place any moment of a drifting hour") {
         CHECK(std::abs(chain.nearest(moment).device_ns - moment) <= kStep + age / 4);
     }
     CHECK(std::abs(chain.host_time(kHour + kStep) - true_host(kHour + kStep)) < 3 * kMicrosecond);
+}
+
+TEST_CASE("A stuck device's queues are not filled with anchors") {
+    const StuckOutcome outcome = renew_clock_on_stuck_device(2000);
+    CHECK(outcome.while_stuck == EVT_ERROR_TIMEOUT);
+    CHECK(outcome.records_while_stuck == 4);
+    CHECK(outcome.afterwards == EVT_OK);
+}
+
+TEST_CASE("A child that exits while a file is being written adds nothing to it") {
+    const std::string path =
+        std::filesystem::temp_directory_path() / ("gpuevent-unit-" + std::to_string(getpid()));
+    OutputFile file;
+    REQUIRE(file.open(path.c_str()) == EVT_OK);
+    file.write("once");
+    test::check_in_fork([] { (void)std::fflush(nullptr); }); // as exit does
+    REQUIRE(file.commit() == EVT_OK);
+    CHECK(std::filesystem::file_size(path) == 4);
+    std::filesystem::remove(path);
 }
 
 TEST_CASE("Text in JSON keeps good UTF-8 and spells out the rest") {

@@ -1,9 +1,19 @@
+# It derives from the library's classes, so it is compiled as they are.
+stuck_device = static_library(
+  'stuck_device',
+  'stuck_device.cpp',
+  cpp_args: language_args,
+  dependencies: gpuevent_objects_dep,
+  override_options: test_options,
+)
+
 unit = executable(
   'unit',
   'containers_test.cpp',
   'measure_test.cpp',
   'pacer_test.cpp',
   cpp_args: '-fno-sanitize=vptr', # the library has no type information
+  link_with: stuck_device,
   dependencies: [test_support_dep, gpuevent_objects_dep],
   override_options: test_options,
 )
