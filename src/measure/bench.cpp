@@ -77,10 +77,10 @@ Status Bench::end_run() {
 }
 
 // Tensor cores that have idled for microseconds run the next kernel some percent slower. So one
-// sample stays in flight while the next is queued, unless the caller resets inputs in between.
+// sample stays in flight while the next is queued, unless a reset or a flush comes in between.
 Status Bench::collect(QueuedSample latest) {
     if (unread_.stop) EVT_TRY(read_sample(std::move(unread_)));
-    const bool may_lag = sampler_.is_gated() && !plan_.manual_start;
+    const bool may_lag = sampler_.is_gated() && !plan_.manual_start && flush_ == Flush::kNone;
     if (may_lag && stop_reason_ == EVT_STOP_NONE &&
         limit_at(samples_.size() + 1) == EVT_STOP_NONE) {
         unread_ = std::move(latest);
@@ -92,6 +92,7 @@ Status Bench::collect(QueuedSample latest) {
 Status Bench::read_sample(QueuedSample sample) {
     double ms = 0;
     EVT_TRY(sampler_.await(std::move(sample), ms));
+    const Lock lock(results_mutex_);
     EVT_TRY(samples_.add(ms));
     if (stop_reason_ == EVT_STOP_NONE) stop_reason_ = reason_to_stop();
     return EVT_OK;
@@ -119,6 +120,8 @@ Status Bench::begin_sampling() {
     if (was_gated && !sampler_.is_gated())
         EVT_TRY(measure_empty_interval(sampler_, empty_interval));
 
+    const Lock lock(results_mutex_);
+    warnings_ = sampler_.gate_was_forced() ? EVT_WARNING_GATE_OPENED : 0;
     applied_ = (sampler_.is_gated() ? EVT_APPLIED_GATE : 0) |
                (calibration == EVT_OK ? EVT_APPLIED_CALIBRATION : 0) |
                (flush_ != Flush::kNone ? EVT_APPLIED_FLUSH : 0);
@@ -148,8 +151,9 @@ Status Bench::end_on_failure(Status status) {
     if (status == EVT_OK) return EVT_OK;
     failure_ = status;
     driver_error_ = noted_driver_error();
-    stop_reason_ = EVT_STOP_FAILED;
     sampler_.remove_gate();
+    const Lock lock(results_mutex_);
+    stop_reason_ = EVT_STOP_FAILED;
     return status;
 }
 
@@ -160,20 +164,20 @@ Status Bench::repeat_failure() const {
 }
 
 Status Bench::result(evt_bench_stats& stats) {
-    const Lock lock(mutex_);
+    const Lock lock(results_mutex_);
     if (samples_.size() == 0) {
         return fail(EVT_ERROR_NOT_READY,
                     "the bench has no sample yet; call evt_bench_next until `more` is 0");
     }
     stats.applied = applied_;
-    stats.warnings = sampler_.gate_was_forced() ? EVT_WARNING_GATE_OPENED : 0;
+    stats.warnings = warnings_;
     stats.stop_reason = stop_reason_;
     samples_.summarise(stats);
     return EVT_OK;
 }
 
 size_t Bench::copy_samples(std::span<double> ms) {
-    const Lock lock(mutex_);
+    const Lock lock(results_mutex_);
     if (ms.empty()) return samples_.size();
     const size_t count = std::min(ms.size(), samples_.size());
     for (size_t index = 0; index < count; ++index) ms[index] = samples_.calibrated(index);

@@ -40,9 +40,8 @@ private:
 
     const BenchPlan plan_;
     const Flush flush_;
-    Mutex mutex_;
+    Mutex mutex_; // held across waits for the GPU
     Sampler sampler_;
-    SampleSet samples_;
     QueuedSample unread_;
     Step step_ = Step::kBetweenRuns;
     bool sampling_ = false;
@@ -53,10 +52,15 @@ private:
     int64_t stage_began_at_ = 0;
     size_t next_precision_check_ = 0;
 
-    uint32_t applied_ = 0;
-    int32_t stop_reason_ = EVT_STOP_NONE;
     Status failure_ = EVT_OK;
     int32_t driver_error_ = 0;
+
+    // Changed only with both mutexes held, so that another thread can read the progress at once.
+    Mutex results_mutex_;
+    SampleSet samples_;
+    uint32_t applied_ = 0;
+    uint32_t warnings_ = 0;
+    int32_t stop_reason_ = EVT_STOP_NONE;
 };
 
 using BenchTable = HandleTable<Bench, Kind::kBench>;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "support/test.hpp"
@@ -314,4 +315,18 @@ TEST_CASE_METHOD(Benching, "Bad bench options are refused by name", "[bench]") {
     check_refused(&Options::warmup_runs, EVT_MAX_SAMPLES + 1U, "warmup_runs", EVT_ERROR_LIMIT);
     const auto largest = fixed(EVT_MAX_SAMPLES);
     CHECK_OK(evt_bench_create(stream, &largest, Bench().out()));
+}
+
+TEST_CASE_METHOD(OnDevice, "A bench's progress can be read while it waits for the GPU", "[bench]") {
+    const Bench bench = make_bench(stream, nullptr);
+    int32_t more = 0;
+    REQUIRE_OK(evt_bench_next(bench, &more));
+    Gate gate(stream);
+    const Event behind_gate = recorded_event(stream);
+    const std::jthread waiter([&] { CHECK_OK(evt_bench_next(bench, &more)); });
+    sleep_ns(5 * ms);
+    auto stats = sized<evt_bench_stats>();
+    CHECK_STATUS(evt_bench_result(bench, &stats), EVT_ERROR_NOT_READY);
+    CHECK_HELD(gate, state_of(behind_gate) == EVT_STATE_PENDING);
+    gate.open();
 }
