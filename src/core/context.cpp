@@ -65,18 +65,19 @@ Status push_context(Context& context) {
     ThreadState* thread = this_thread();
     if (thread == nullptr) return fail_out_of_memory();
     EVT_TRY(context.push());
-    ++thread->pushed_contexts;
+    ++thread->pushed_contexts[context.backend()];
     return EVT_OK;
 }
 
 Status pop_context(Context& context) {
     ThreadState* thread = this_thread();
-    if (thread == nullptr || thread->pushed_contexts == 0) {
-        return fail(EVT_ERROR_INVALID_ARGUMENT,
-                    "this thread has pushed no context; pair each pop with an evt_context_push");
+    if (thread == nullptr || thread->pushed_contexts[context.backend()] == 0) {
+        return fail(
+            EVT_ERROR_INVALID_ARGUMENT,
+            "this thread has not pushed this context; pair each pop with an evt_context_push");
     }
     EVT_TRY(context.pop());
-    --thread->pushed_contexts;
+    --thread->pushed_contexts[context.backend()];
     return EVT_OK;
 }
 

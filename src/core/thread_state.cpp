@@ -54,7 +54,7 @@ void detach_thread(void* attached) {
     if (pthread_setspecific(registry.exit_key, registry.idle) != 0) return nullptr;
     ThreadState* state = std::exchange(registry.idle, registry.idle->next_idle);
     state->serial = ++registry.last_serial;
-    state->pushed_contexts = 0;
+    state->pushed_contexts = {};
     thread_state = state;
     return state;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -22,7 +23,7 @@ struct alignas(kCacheLine) ThreadState : Immovable {
 
     uint64_t serial = 0; // never the same for two threads
     uint64_t record_count = 0;
-    uint64_t pushed_contexts = 0;
+    std::array<uint64_t, EVT_BACKEND_HOST + 1> pushed_contexts{}; // by backend
     PaceHistory default_stream_pace{0};
     SlotCache event_slots;
     SlotCache marker_slots;

@@ -276,3 +276,12 @@ TEST_CASE("Without OpenCL its probes say no and leave the last error alone", "[c
     CHECK_OK(evt_opencl_finish());
     CHECK(std::string(evt_last_error()).empty());
 }
+
+TEST_CASE_METHOD(OnDevice, "A pop of another backend's context undoes no push", "[context]") {
+    if (on_host()) return skip("needs a second backend");
+    Context host;
+    REQUIRE_OK(evt_context_open(EVT_BACKEND_HOST, 0, host.out()));
+    REQUIRE_OK(evt_context_push(context));
+    CHECK_STATUS(evt_context_pop(host), EVT_ERROR_INVALID_ARGUMENT);
+    CHECK_OK(evt_context_pop(context));
+}
