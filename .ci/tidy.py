@@ -16,13 +16,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 TIDY = ["clang-tidy-19", "--quiet"]
+GCC_ONLY_FLAGS = {"-fno-reorder-blocks-and-partition"}
 
 
 def find_groups(build: Path) -> list[tuple[tuple[str, ...], list[Path]]]:
     """Each source once, with those that share its folder and its flags."""
     flags_of: dict[Path, tuple[str, ...]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
+        words = [word for word in shlex.split(entry["command"]) if word not in GCC_ONLY_FLAGS]
         first_flag = next(i for i, word in enumerate(words) if word.startswith("-"))
         source = (build / entry["file"]).resolve()
         if build not in source.parents:

@@ -220,6 +220,8 @@ TEST_CASE("The driver's answers in a fork, after a reset and after a fault", "[d
 }
 
 TEST_CASE_METHOD(OnDriver, "Child: crashes the test driver", "[.][child]") {
+    // Catch2's handler allocates, which ThreadSanitizer would report.
+    (void)std::signal(SIGABRT, SIG_DFL);
     needs_test_driver();
     crashes().at(std::getenv("GPUEVENT_TEST_CRASH"))(*this);
 }
