@@ -41,7 +41,7 @@ Status wait_for_marker(const StreamUse& stream, Marker& marker, InCapture mode) 
     }
     return fail(EVT_ERROR_CAPTURED,
                 "a stream that is being captured cannot wait for work outside its graph; pass "
-                "EVT_EXTERNAL, or synchronize the event first");
+                "EVT_EXTERNAL, or synchronize first and leave the wait out");
 }
 
 Status wait_externally(const StreamUse& stream, Handle event, HeldRecord& record) {

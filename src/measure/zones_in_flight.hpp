@@ -29,7 +29,7 @@ public:
     // Returns the zone's id. A zone that was evicted for it is handed back.
     uint64_t open(Owned<Zone>& zone, size_t limit);
     [[nodiscard]] Status take_open(uint64_t id, Owned<Zone>& zone);
-    // For a zone whose stop has been recorded. A failure means that it was dropped.
+    // For a zone whose stop has been recorded. Past the limit it is dropped, which is no failure.
     [[nodiscard]] Status add_ended(Owned<Zone> zone, size_t limit);
     void count_dropped() { ++dropped_; }
 

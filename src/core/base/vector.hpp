@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
-#include <span>
 #include <utility>
 
 #include "core/base/memory.hpp"
@@ -37,14 +36,6 @@ public:
         if (size_ == capacity_) EVT_TRY(reserve(std::max<size_t>(4, 2 * capacity_)));
         std::construct_at(end(), std::move(item));
         ++size_;
-        return EVT_OK;
-    }
-
-    [[nodiscard]] Status assign(std::span<const T> items) {
-        clear();
-        EVT_TRY(reserve(items.size()));
-        std::uninitialized_copy(items.begin(), items.end(), begin());
-        size_ = items.size();
         return EVT_OK;
     }
 

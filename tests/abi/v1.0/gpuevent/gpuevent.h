@@ -11,7 +11,8 @@
  * Results   go in trailing out-parameters, which must not be NULL. On failure a time is NaN
  *           (INT64_MIN in nanoseconds), a count is 0 and a handle is EVT_INVALID_HANDLE.
  * Destroy   never waits for the GPU. It succeeds on NULL and on EVT_INVALID_HANDLE, and after a
- *           fault, a lost context, a fork or driver shutdown.
+ *           fault, a lost context, a fork or driver shutdown. For a wrapped stream or event, it
+ *           does wait for any driver call that another thread is making on that handle.
  * Defaults  A NULL context is the thread's current CUDA context, else device 0's primary one;
  *           GPUEVENT_BACKEND=auto|cuda|opencl|host picks another backend for it, except in a wrap.
  *           A NULL stream is the default stream (CUDA's legacy one) of the default context.
@@ -278,7 +279,8 @@ EVT_API evt_status evt_synchronize_all(const evt_event* events, size_t count, in
 EVT_API evt_status evt_elapsed_ms(evt_event start, evt_event end, double* ms);
 
 /* When the event completed, on CLOCK_MONOTONIC. Fails as evt_elapsed_ms does. It does not wait for
- * the event, but may spend a moment comparing the two clocks. */
+ * the event, but may spend a moment comparing the two clocks. The first call in a context gives
+ * TIMEOUT if every queue of the device stays busy for 5 s. */
 EVT_API evt_status evt_timestamp_ns(evt_event event, int64_t* ns);
 
 /* The bytes of a CUipcEventHandle. INVALID_ARGUMENT unless the event is EVT_INTERPROCESS. The
@@ -393,8 +395,9 @@ EVT_API evt_status evt_bench_create(evt_stream stream, const evt_bench_options* 
  * GPU while `more` is 1. */
 EVT_API evt_status evt_bench_next(evt_bench bench, int32_t* more);
 
-/* With EVT_BENCH_MANUAL_START, once after each evt_bench_next: what was queued before is not
- * timed. At any other time, and a next without it, gives INVALID_ARGUMENT and changes nothing. */
+/* [blocks] With EVT_BENCH_MANUAL_START, once after each evt_bench_next: what was queued before is
+ * not timed. At any other time, and a next without it, gives INVALID_ARGUMENT and changes nothing.
+ */
 EVT_API evt_status evt_bench_start(evt_bench bench);
 
 /* Statistics of the samples so far. NOT_READY before the first. */
@@ -461,8 +464,8 @@ EVT_API evt_status evt_trace_create(const evt_trace_options* options, evt_trace*
 EVT_API evt_status evt_trace_begin(evt_trace trace, evt_stream stream, const char* name,
                                    uint64_t* zone);
 
-/* Ends the zone on the stream it began on. CANCELLED if it was evicted, INVALID_ARGUMENT if it is
- * otherwise not open. If the end cannot be recorded, the zone is dropped. */
+/* Ends the zone on the stream it began on. One that is not open gives CANCELLED if it or a later
+ * one was evicted, else INVALID_ARGUMENT. If the end cannot be recorded, the zone is dropped. */
 EVT_API evt_status evt_trace_end(evt_trace trace, uint64_t zone);
 
 EVT_API evt_status evt_trace_count(evt_trace trace, evt_trace_counts* counts);
