@@ -52,7 +52,8 @@ Status measure_empty_interval(Sampler& sampler, double& ms) {
     std::array<double, 5> times{};
     for (double& time : times) EVT_TRY(time_launch(sampler, Flush::kNone, true, nullptr, time));
     std::ranges::sort(times);
-    ms = quantile(times, 0.5);
+    // Gated, it is a constant, which others' work on the device can only lengthen.
+    ms = sampler.is_gated() ? times.front() : quantile(times, 0.5);
     return EVT_OK;
 }
 
