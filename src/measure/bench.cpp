@@ -77,10 +77,10 @@ Status Bench::end_run() {
 }
 
 // Tensor cores that have idled for microseconds run the next kernel some percent slower. So one
-// sample stays in flight while the next is queued, unless a reset or a flush comes in between.
+// sample stays in flight while the next is queued, unless the caller resets inputs in between.
 Status Bench::collect(QueuedSample latest) {
     if (unread_.stop) EVT_TRY(read_sample(std::move(unread_)));
-    const bool may_lag = sampler_.is_gated() && !plan_.manual_start && flush_ == Flush::kNone;
+    const bool may_lag = sampler_.is_gated() && !plan_.manual_start;
     if (may_lag && stop_reason_ == EVT_STOP_NONE &&
         limit_at(samples_.size() + 1) == EVT_STOP_NONE) {
         unread_ = std::move(latest);

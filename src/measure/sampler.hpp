@@ -40,16 +40,12 @@ public:
     void cancel() { cancelled_.store(true); }
 
 private:
-    Status open_outside_capture(StreamUse& stream) const;
-    Status flush_and_settle(Flush flush);
     Status mark_stop(MarkerHold& stop);
-    Status wait_for(Marker& marker, PaceHistory* history);
 
     const StreamLink stream_;
     const int64_t timeout_ns_;
     Owned<Gate> gate_; // after the stream, so that it opens before that is released
     bool gate_was_forced_ = false;
-    int64_t settled_at_ = 0;
     MarkerHold start_;
     PaceHistory pace_{0};
     std::atomic<bool> cancelled_{false};
