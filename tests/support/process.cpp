@@ -6,10 +6,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <stdexcept>
 
 #include "support/check.hpp"
@@ -64,6 +66,26 @@ std::vector<int> numbered_entries(const char* path) {
     return numbers;
 }
 
+bool is_running(pid_t thread) {
+    std::string stat;
+    std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), stat);
+    return stat.find(") R ") != std::string::npos;
+}
+
+// AddressSanitizer does not take its allocator's locks around a fork, so a child hangs if another
+// thread was inside it, as one that is starting often is.
+pid_t fork_safely() {
+    if (!under_asan || thread_ids().size() == 1) return fork();
+    const int64_t deadline = now_ns() + (2 * second);
+    for (int quiet_looks = 0; quiet_looks < 3 && now_ns() < deadline;) {
+        sleep_ns(ms);
+        const std::vector<pid_t> threads = thread_ids();
+        const auto is_busy = [](pid_t thread) { return thread != gettid() && is_running(thread); };
+        quiet_looks = std::any_of(threads.begin(), threads.end(), is_busy) ? 0 : quiet_looks + 1;
+    }
+    return fork();
+}
+
 } // namespace
 
 std::string describe(const Outcome& outcome) {
@@ -88,7 +110,7 @@ Child::Child(const std::string& case_name, const Environment& environment)
 }
 
 Child::Child(const std::function<void()>& body)
-    : output_(memfd_create("child output", MFD_CLOEXEC)), pid_(fork()) {
+    : output_(memfd_create("child output", MFD_CLOEXEC)), pid_(fork_safely()) {
     if (pid_ < 0) throw std::runtime_error("cannot fork");
     if (pid_ > 0) return;
     dup2(output_, STDOUT_FILENO);
