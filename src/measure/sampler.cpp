@@ -59,6 +59,7 @@ Status Sampler::end(QueuedSample& sample) {
     return marked;
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): taken over, so that its markers go back
 Status Sampler::await(QueuedSample sample, double& ms) {
     return paced_wait(timeout_ns_, WaitStyle::kPaced, &pace_, [&] {
         if (cancelled_.load())
