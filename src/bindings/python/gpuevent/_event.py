@@ -18,13 +18,13 @@ from . import _abi, _blocking, _foreign
 from ._abi import Status
 from ._context import Context, context_handle
 from ._errors import check, last_error
-from ._handle import Handle, as_argument, handle_array, handle_of
+from ._handle import Handle, as_argument, handle_array, wrong_type
 from ._library import lib, quick
 from ._stream import DEFAULT_STREAM, Stream, StreamLike, as_stream, torch_streams
 from ._values import address, native_of
 
 if TYPE_CHECKING:
-    from collections.abc import Generator, Iterable
+    from collections.abc import Callable, Generator, Iterable
 
     from typing_extensions import Self
 
@@ -32,10 +32,15 @@ if TYPE_CHECKING:
 # every handle that they are given must be a c_void_p, an `_argument` or None, never an int.
 _create = lib["evt_create"]
 _record = lib["evt_record"]
+_record_with_flags = lib["evt_record_with_flags"]
 _query = quick["evt_query"]
 _elapsed = lib["evt_elapsed_ms"]
 _known_stream = torch_streams.get
 _StateCell = c_int32 * 1
+
+# A PyTorch stream, the arguments that record an event on it, and the wrapper that they name.
+_Route = tuple[object, tuple[object, ...], Stream | None]
+_NO_ROUTE: _Route = (object(), (), None)
 
 
 def _unless_unrecorded(status: int) -> int:
@@ -49,9 +54,11 @@ class Event(Handle):
     briefly and then naps; with `blocking` it never spins, and with `spin` it does not nap.
     """
 
-    _destroy = quick["evt_destroy"]
+    _destroy = lib["evt_destroy"]
+    _destroy_unused = quick["evt_destroy"]  # only another thread's call could make it wait
     _has_context = False
-    _state: Array[c_int32] | None = None
+    _route: _Route  # that of the last record on a PyTorch stream
+    _state: Array[c_int32] | None
 
     def __init__(
         self,
@@ -77,6 +84,19 @@ class Event(Handle):
         if status := _create(parent, flags, byref(handle)):
             raise last_error(status)
         self._argument = as_argument(handle.value)
+        self._route = _NO_ROUTE
+        self._state = None
+
+    def _open(self, function: Callable[..., int], *arguments: object) -> Self:
+        self._route = _NO_ROUTE
+        self._state = None
+        return super()._open(function, *arguments)
+
+    def __del__(self) -> None:
+        try:
+            self._destroy_unused(self._argument)
+        except AttributeError:  # __init__ did not finish
+            super().__del__()
 
     @classmethod
     def wrap(
@@ -123,16 +143,20 @@ class Event(Handle):
         records the real event at each replay.
         """
         # `external` is not keyword-only because that would put every call on a slower path.
-        target = _known_stream(id(stream))
-        if target is None:
+        last_stream, arguments, target = self._route
+        if stream is not last_stream:
             if type(stream) is Stream:
-                target = stream
+                arguments = (self._argument, stream._argument)
+            elif (target := _known_stream(id(stream))) is not None:
+                arguments = (self._argument, target._argument)
+                self._route = (stream, arguments, target)
             else:
                 own_default = stream is None and self._has_context
                 target = DEFAULT_STREAM if own_default else as_stream(stream)
+                arguments = (self._argument, target._argument)
         if external:
-            check(lib.evt_record_with_flags(self._handle, target._handle, _abi.EXTERNAL))
-        elif status := _record(self._argument, target._argument):
+            check(_record_with_flags(*arguments, _abi.EXTERNAL))
+        elif status := _record(*arguments):
             raise last_error(status)
         return self
 
@@ -177,8 +201,10 @@ class Event(Handle):
 
     def elapsed_time(self, end_event: Event) -> float:
         """Milliseconds from this event to the other. Both must be complete: it never waits."""
+        if not isinstance(end_event, Event):
+            raise wrong_type(end_event, Event)
         ms = c_double()
-        if status := _elapsed(self._handle, handle_of(end_event, Event), byref(ms)):
+        if status := _elapsed(self._argument, end_event._argument, byref(ms)):
             raise last_error(status)
         return ms.value
 

@@ -23,8 +23,9 @@ class Handle:
     # On the class, because a module's globals may be gone when __del__ runs at exit.
     _destroy: ClassVar[Callable[[c_void_p], int]]
     _handle = _CLOSED
-    # The same, converted in advance: ctypes would otherwise do that at each hot call.
-    _argument: object = _CLOSED
+    # The same, converted in advance: ctypes would otherwise do that at each hot call. It has no
+    # default, because the interpreter is slower to read an attribute that the class has too.
+    _argument: object
     _owner: object = None  # keeps a borrowed native object alive
 
     def _open(self, function: Callable[..., int], *arguments: object) -> Self:
@@ -68,9 +69,13 @@ class Handle:
         return f"<gpuevent.{type(self).__name__} {state}>"
 
 
+def wrong_type(value: object, kind: type[Handle]) -> TypeError:
+    return TypeError(f"expected a gpuevent.{kind.__name__}, not {type(value).__name__}")
+
+
 def handle_of(value: object, kind: type[Handle]) -> c_void_p:
     if not isinstance(value, kind):
-        raise TypeError(f"expected a gpuevent.{kind.__name__}, not {type(value).__name__}")
+        raise wrong_type(value, kind)
     return value._handle
 
 

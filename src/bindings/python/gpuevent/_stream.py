@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 from . import _abi, _blocking, _foreign
 from ._context import Context, context_handle
 from ._errors import check
-from ._handle import Handle, handle_array
+from ._handle import Handle, handle_array, wrong_type
 from ._library import lib
 from ._values import address, encode, int32, nanoseconds, native_of
 
@@ -115,7 +115,7 @@ class Stream(Handle):
         from ._event import Event  # noqa: PLC0415 - that module imports this one
 
         if not isinstance(event, Event):
-            raise TypeError(f"expected a gpuevent.Event, not {type(event).__name__}")
+            raise wrong_type(event, Event)
         event.wait(self, external=external)
 
     def wait_stream(self, stream: StreamLike) -> None:

@@ -4,10 +4,12 @@ import copy
 import gc
 import math
 import pickle
+import sys
 import threading
 import time
 import weakref
-from ctypes import byref, c_void_p
+from ctypes import byref, c_uint64, c_void_p
+from types import SimpleNamespace
 
 import pytest
 from support import PATIENCE, cuda, on_cuda
@@ -15,6 +17,7 @@ from support import PATIENCE, cuda, on_cuda
 import gpuevent
 from gpuevent import Context, Event, Status, Stream
 from gpuevent._library import lib
+from gpuevent._stream import torch_streams
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -180,6 +183,40 @@ def test_any_object_with_the_stream_protocol_is_a_stream(needs_cuda, held):
     assert owner() is None
 
 
+def test_each_record_follows_its_own_pytorch_stream(needs_cuda, stream, held, monkeypatch):
+    class TorchStream:
+        def __init__(self, ours):
+            self.cuda_stream = ours.native
+
+    monkeypatch.setitem(sys.modules, "torch.cuda", SimpleNamespace(Stream=TorchStream))
+    free, stuck = TorchStream(stream), TorchStream(held)
+    event = Event()
+    for given in (free, free, free, stuck, stuck, stuck, stream, stuck, free, held, free):
+        event.record(given)
+        stream.synchronize(PATIENCE)
+        assert event.query() == (given in (free, stream))
+    torch_streams.clear()
+    event.record(free).synchronize(PATIENCE)
+    event.close()
+    with pytest.raises(ValueError, match="closed"):
+        event.record(free)
+
+
+def test_external_records_are_timed_when_their_graph_runs(needs_cuda, stream):
+    start, end, graph, runnable = Event(), Event(), c_void_p(), c_void_p()
+    native = c_void_p(stream.native)
+    with stream.context.current():
+        cuda("cuStreamBeginCapture_v2", native, 0)
+        start.record(stream, external=True)
+        stream.delay(0.002)
+        end.record(stream, external=True)
+        cuda("cuStreamEndCapture", native, byref(graph))
+        cuda("cuGraphInstantiateWithFlags", byref(runnable), graph, c_uint64(0))
+        cuda("cuGraphLaunch", runnable, native)
+    end.synchronize(PATIENCE)
+    assert start.elapsed_time(end) > 1.9
+
+
 def test_the_host_backend_has_no_native_objects():
     context = Context("host")
     assert failure(lambda: context.native).status is Status.UNSUPPORTED
@@ -193,6 +230,7 @@ def test_the_host_backend_has_no_native_objects():
     [
         (lambda: Event().record(12345), TypeError, "Stream.wrap"),
         (lambda: Event().record(Event()), TypeError, "not Event"),
+        (lambda: Event(timing=True), TypeError, "timing"),
         (lambda: Event(context="cuda"), TypeError, "Context"),
         (lambda: Event().elapsed_time(None), TypeError, "Event"),
         (lambda: Event().synchronize(-1), ValueError, "timeout"),

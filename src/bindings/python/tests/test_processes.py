@@ -113,6 +113,31 @@ def test_a_record_into_a_full_queue_lets_other_threads_run(needs_cuda):
     assert run_python(script).split() == ["True", "3000"]
 
 
+@pytest.mark.parametrize("closed", ["event", "stream"])
+def test_closing_a_wrapper_that_a_blocked_record_uses_lets_other_threads_run(closed, needs_cuda):
+    script = f"""
+        import contextlib, threading, gpuevent, support
+        owners = gpuevent.Event(), gpuevent.Stream(non_blocking=True)
+        event, stream = (type(owner).wrap(owner.native) for owner in owners)
+        gate, recorded = support.Gate(stream), []
+
+        def record_until_closed():
+            with contextlib.suppress(ValueError):
+                while True:
+                    recorded.append(event.record(stream))
+
+        thread = threading.Thread(target=record_until_closed)
+        thread.start()
+        support.eventually(lambda: len(recorded) > 500)
+        thread.join(0.2)
+        threading.Timer(0.05, gate.open).start()
+        {closed}.close()
+        thread.join()
+        print({closed}.closed)
+    """
+    assert run_python(script) == "True"
+
+
 def test_another_process_waits_for_our_event(needs_cuda, held):
     event = gpuevent.Event(interprocess=True).record(held)
     script = """
