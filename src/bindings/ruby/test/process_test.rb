@@ -85,6 +85,26 @@ class ProcessTest < GpuEventTest
     RUBY
   end
 
+  def test_destroying_a_wrapper_that_a_blocked_record_uses_lets_other_threads_run
+    needs_device
+    needs_cuda
+    assert_equal %w[INVALID_HANDLE] * 2, run_ruby(<<~RUBY).split
+      require 'support/gate'
+      2.times do |which|
+        owners = [GpuEvent::Event.create, GpuEvent::Stream.create(:NON_BLOCKING)]
+        event, stream = wrappers = owners.map { _1.class.wrap(_1.native) }
+        gate = Gate.new(stream)
+        recorded = 0
+        thread = Thread.new { loop { event.record(stream).then { recorded += 1 } } rescue $!.status }
+        sleep 0.002 until recorded > 500
+        thread.join(0.2)
+        Thread.new { sleep(0.05).then { gate.open } }
+        wrappers[which].destroy
+        puts thread.value
+      end
+    RUBY
+  end
+
   def test_another_process_waits_for_our_event
     needs_device
     needs_cuda

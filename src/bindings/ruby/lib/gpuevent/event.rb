@@ -40,6 +40,8 @@ module GpuEvent
       private
 
       def release(handle) = Native.evt_destroy(handle)
+
+      def release_unused(handle) = Native.evt_destroy_unused(handle)
     end
 
     # Marks the work queued on the stream so far. In a graph capture, `external` makes a node that

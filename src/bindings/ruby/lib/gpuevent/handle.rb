@@ -26,7 +26,9 @@ module GpuEvent
       end
 
       # Made here so that it does not refer to the object.
-      def finalizer(cell) = ->(_id) { cell.pop&.then { release(_1) } }
+      def finalizer(cell) = ->(_id) { cell.pop&.then { release_unused(_1) } }
+
+      def release_unused(handle) = release(handle)
     end
 
     def initialize(handle)
@@ -36,7 +38,7 @@ module GpuEvent
 
     # Releases it without waiting for the GPU. Any later use raises DestroyedError.
     def destroy
-      @cell.pop&.then { self.class.__send__(:release, _1) }
+      Thread.handle_interrupt(Object => :never) { @cell.pop&.then { self.class.__send__(:release, _1) } }
       nil
     end
 

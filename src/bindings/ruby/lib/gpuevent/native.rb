@@ -12,10 +12,8 @@ module GpuEvent
       evt_context_pop: %i[uint64],
       evt_context_destroy: %i[uint64],
       evt_stream_set_name: %i[uint64 string],
-      evt_stream_destroy: %i[uint64],
       evt_query: %i[uint64 pointer],
       evt_elapsed_ms: %i[uint64 uint64 pointer],
-      evt_destroy: %i[uint64],
       evt_notifier_create: %i[pointer],
       evt_notifier_fd: %i[uint64 pointer],
       evt_notifier_watch: %i[uint64 uint64 uint64],
@@ -49,6 +47,7 @@ module GpuEvent
       evt_stream_wait_event: %i[uint64 uint64 uint32],
       evt_stream_wait_streams: %i[pointer size_t pointer size_t],
       evt_stream_delay: %i[uint64 int64],
+      evt_stream_destroy: %i[uint64],
       evt_create: %i[uint64 uint32 pointer],
       evt_wrap: %i[uint64 uint64 uint32 pointer],
       evt_native: %i[uint64 pointer],
@@ -59,6 +58,7 @@ module GpuEvent
       evt_timestamp_ns: %i[uint64 pointer],
       evt_ipc_export: %i[uint64 pointer],
       evt_ipc_open: %i[uint64 pointer pointer],
+      evt_destroy: %i[uint64],
       evt_notifier_watch_stream: %i[uint64 uint64 uint64],
       evt_bench_create: %i[uint64 pointer pointer],
       evt_bench_next: %i[uint64 pointer],
@@ -82,6 +82,11 @@ module GpuEvent
     QUICK.merge(BLOCKING).each do |name, arguments|
       function = Library.function(LIBRARY, name, arguments, :int32, blocking: BLOCKING.key?(name))
       function.attach(self, name.to_s)
+    end
+
+    # These wait only for another thread's call on the handle, which a finalizer cannot meet.
+    %i[evt_stream_destroy evt_destroy].each do |name|
+      Library.function(LIBRARY, name, BLOCKING[name], :int32).attach(self, "#{name}_unused")
     end
   end
   private_constant :Native

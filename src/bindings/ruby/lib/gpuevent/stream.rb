@@ -35,6 +35,8 @@ module GpuEvent
       private
 
       def release(handle) = Native.evt_stream_destroy(handle)
+
+      def release_unused(handle) = Native.evt_stream_destroy_unused(handle)
     end
 
     # The address of the CUstream or cl_command_queue, lent until #destroy.
