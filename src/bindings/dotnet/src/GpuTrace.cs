@@ -95,14 +95,15 @@ public sealed class TraceZone : IDisposable
     /// <summary>The same as the finished zone's <see cref="FinishedZone.Id"/>.</summary>
     public ulong Id { get; }
 
-    /// <summary>Ends the zone. It is no failure if the zone was evicted, or its trace disposed of.</summary>
+    /// <summary>Ends the zone. It never throws, which would hide the block's own exception: the trace counts a failure as dropped.</summary>
     public void Dispose()
     {
         Handle? stream = Interlocked.Exchange(ref _stream, null);
         if (stream is not null)
         {
-            GpuStatus status = Native.evt_trace_end(_trace.DangerousGetHandle(), Id);
-            _trace.Check(status == GpuStatus.Cancelled || _trace.IsClosed ? GpuStatus.Ok : status, stream);
+            _ = Native.evt_trace_end(_trace.DangerousGetHandle(), Id);
+            GC.KeepAlive(_trace);
+            GC.KeepAlive(stream);
         }
     }
 }

@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using GpuEvent.Interop;
 using static GpuEvent.Tests.Target;
 
@@ -35,6 +36,22 @@ internal static class AsyncTests
         using CudaEvent held = stream.Mark();
         True(!await held.WaitAsync(Moment) && !await stream.WaitAsync(Moment) && !await held.WaitAsync(TimeSpan.Zero));
         Equal(0, Notifier.WatchCount);
+    }
+
+    public static async Task ATimeoutIsNeverEarly()
+    {
+        using CudaStream stream = NewStream();
+        using var gate = new Gate(stream);
+        using CudaEvent held = stream.Mark();
+        await Task.WhenAll(Enumerable.Range(1, 100).Select(async step =>
+        {
+            await Task.Delay(step % 10);
+            var timeout = TimeSpan.FromMicroseconds(step * 130);
+            long before = Stopwatch.GetTimestamp();
+            True(!await held.WaitAsync(timeout));
+            TimeSpan waited = Stopwatch.GetElapsedTime(before);
+            True(waited >= timeout, $"{waited} of {timeout}");
+        }));
     }
 
     public static void CancellingLeavesNoWatch()

@@ -86,6 +86,21 @@ internal static class MeasureTests
         Equal((0, 0), ((int)trace.GetCounts().Open, (int)trace.GetCounts().Dropped));
     }
 
+    public static void AZoneThatCannotEndIsDroppedAndHidesNoException()
+    {
+        NeedCuda();
+        using CudaStream stream = NewStream();
+        using var trace = new GpuTrace();
+        Throws<FormatException>(() =>
+        {
+            var borrowed = new CudaStream(stream.Stream);
+            using TraceZone zone = trace.Zone("orphaned", borrowed);
+            borrowed.Dispose();
+            throw new FormatException();
+        });
+        Equal((0, 1), ((int)trace.GetCounts().Open, (int)trace.GetCounts().Dropped));
+    }
+
     public static void EndingAnEvictedEndedOrOrphanedZoneIsNoFailure()
     {
         var trace = new GpuTrace(inFlightZones: 4);

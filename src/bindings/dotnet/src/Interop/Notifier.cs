@@ -1,4 +1,5 @@
 using System.Collections.Concurrent;
+using System.Diagnostics;
 
 namespace GpuEvent.Interop;
 
@@ -32,7 +33,7 @@ internal sealed class Notifier
     {
         // Misuse is thrown at once; what the GPU says goes into the task.
         nint value = target.Value;
-        bool unlimited = Marshalling.Limit(timeout) == Native.EVT_FOREVER || timeout.TotalMilliseconds >= uint.MaxValue - 1;
+        bool unlimited = Marshalling.Limit(timeout) == Native.EVT_FOREVER;
         return Run();
 
         async Task<bool> Run()
@@ -44,9 +45,12 @@ internal sealed class Notifier
             }
             Notifier shared = LazyInitializer.EnsureInitialized(ref s_shared, ref s_creating, () => new Notifier());
             (ulong tag, Task<evt_completion> watched) = shared.Watch(target, watch);
-            using CancellationTokenSource? deadline = unlimited ? null : new(timeout);
-            using CancellationTokenRegistration onTimeout = shared.CancelOn(tag, deadline?.Token ?? default);
-            using CancellationTokenRegistration onCancel = shared.CancelOn(tag, cancellationToken);
+            using CancellationTokenRegistration onCancel = cancellationToken.UnsafeRegister(_ => shared.Cancel(tag), null);
+            bool timedOut = !unlimited && !await EndsWithin(watched, timeout).ConfigureAwait(false);
+            if (timedOut)
+            {
+                shared.Cancel(tag);
+            }
 
             // Even a cancelled wait ends through its completion, so no watch outlives its task.
             evt_completion completion = await watched.ConfigureAwait(false);
@@ -54,7 +58,7 @@ internal sealed class Notifier
             if (completion.status == GpuStatus.Cancelled)
             {
                 cancellationToken.ThrowIfCancellationRequested();
-                if (deadline is { IsCancellationRequested: true })
+                if (timedOut)
                 {
                     return false;
                 }
@@ -68,6 +72,18 @@ internal sealed class Notifier
             }
             return true;
         }
+    }
+
+    // .NET's timers count whole milliseconds on a coarse clock, so they can fire early.
+    private static async Task<bool> EndsWithin(Task watched, TimeSpan timeout)
+    {
+        long began = Stopwatch.GetTimestamp();
+        for (TimeSpan left = timeout; left > TimeSpan.Zero && !watched.IsCompleted; left = timeout - Stopwatch.GetElapsedTime(began))
+        {
+            var nap = TimeSpan.FromMilliseconds(Math.Ceiling(Math.Min(left.TotalMilliseconds, int.MaxValue)));
+            await watched.WaitAsync(nap).ConfigureAwait(ConfigureAwaitOptions.SuppressThrowing);
+        }
+        return watched.IsCompleted;
     }
 
     private (ulong Tag, Task<evt_completion> Watched) Watch(Handle target, Func<nint, nint, ulong, GpuStatus> watch)
@@ -88,8 +104,7 @@ internal sealed class Notifier
         return (tag, source.Task);
     }
 
-    private CancellationTokenRegistration CancelOn(ulong tag, CancellationToken token) =>
-        token.UnsafeRegister(state => Native.evt_notifier_cancel(_notifier, tag), null);
+    private void Cancel(ulong tag) => _ = Native.evt_notifier_cancel(_notifier, tag);
 
     private void Deliver(int fd)
     {
