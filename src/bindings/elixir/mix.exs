@@ -89,7 +89,8 @@ defmodule GpuEvent.MixProject do
   # `mix pack LIBRARY DIR` writes a package that holds the library, for use as a path dependency.
   defp pack([library, dir]) do
     name = "gpuevent-#{@version}"
-    files = [{"native/libgpuevent.so.1", library} | Enum.map(@files, &{&1, &1})]
+    added = [{"native/libgpuevent.so.1", library}, {"LICENSE", "../../../LICENSE"}]
+    files = added ++ Enum.map(@files, &{&1, &1})
     entries = for {inside, source} <- files, do: {~c"#{name}/#{inside}", ~c"#{source}"}
     archive = Path.join(dir, name <> ".tar.gz")
 
