@@ -1,4 +1,4 @@
-"""Includes point one way: api -> wait, measure -> core <- backends."""
+"""Includes point one way: api -> measure -> wait -> core <- backends."""
 
 import re
 import unittest
