@@ -9,5 +9,6 @@ endif
 subdir('support')
 subdir('unit')
 subdir('conformance')
+subdir('programs')
 subdir('abi')
 subdir('stress')

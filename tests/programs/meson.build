@@ -1,0 +1,42 @@
+# The command and the examples, run as a user runs them.
+if not get_option('cli')
+  subdir_done()
+endif
+python = find_program('python3')
+skewed_results = shared_module(
+  'skewed_results',
+  'skewed_results.c',
+  include_directories: public_includes,
+  dependencies: dl_dep,
+)
+foreach suite, environment : test_targets
+  environment += {'GPUEVENT_COMMAND': gpuevent_cli.full_path()}
+  test(
+    'command-' + suite,
+    python,
+    args: ['-B', files('command_test.py')],
+    suite: suite,
+    env: environment + {'SKEWED_RESULTS': skewed_results.full_path()},
+    depends: test_depends + [gpuevent_cli, skewed_results],
+    is_parallel: suite != 'gpu',
+    timeout: 300,
+  )
+
+  if is_variable('examples')
+    programs = []
+    foreach name, program : examples
+      environment += {'EXAMPLE_' + name.to_upper(): program.full_path()}
+      programs += program
+    endforeach
+    test(
+      'examples-' + suite,
+      python,
+      args: ['-B', files('examples_test.py')],
+      suite: suite == 'gpu' ? 'gpu' : 'examples',
+      env: environment,
+      depends: test_depends + programs + [gpuevent_cli],
+      is_parallel: suite != 'gpu',
+      timeout: 300,
+    )
+  endif
+endforeach
