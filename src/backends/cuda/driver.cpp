@@ -3,12 +3,8 @@
 #include "backends/cuda/driver.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 
-#include <cstdlib>
-
-#include "core/base/mutex.hpp"
-#include "core/base/text.hpp"
+#include "core/base/driver_file.hpp"
 #include "core/worker.hpp"
 
 namespace gpuevent::cuda {
@@ -21,31 +17,23 @@ namespace {
 constexpr const char* kDriverName = "libcuda.so.1";
 constexpr const char* kWslDriver = "/usr/lib/wsl/lib/libcuda.so.1";
 
-struct Loader {
-    Mutex mutex;
-    evt_backend_info found{};
-};
-
-constinit PerProcess<Loader> loader;
+constinit PerProcess<DriverFile> loader;
 // The process that called cuInit, or is in it. The driver works in no other.
 constinit std::atomic<uint32_t> initialising_epoch{0};
 
 Status open_library(void*& library) {
-    const char* named = secure_getenv("GPUEVENT_CUDA_LIBRARY");
-    const bool is_named = named != nullptr && *named != '\0';
-    library = dlopen(is_named ? named : kDriverName, RTLD_NOW | RTLD_LOCAL);
+    const char* named = file_named_in("GPUEVENT_CUDA_LIBRARY");
+    DriverFile::Reason reason;
+    library = loader->open(named != nullptr ? named : kDriverName, reason);
     if (library != nullptr) return EVT_OK;
-
-    char reason[400];
-    const char* error = dlerror(); // NOLINT(concurrency-mt-unsafe): glibc keeps it per thread
-    copy_text(reason, error != nullptr ? error : "no reason given");
-    if (is_named) {
+    if (named != nullptr) {
         return fail(
             EVT_ERROR_NO_DRIVER,
             "cannot open the CUDA driver %.400s (%s); correct or unset GPUEVENT_CUDA_LIBRARY",
             named, reason);
     }
-    library = dlopen(kWslDriver, RTLD_NOW | RTLD_LOCAL);
+    DriverFile::Reason unreported;
+    library = loader->open(kWslDriver, unreported);
     if (library != nullptr) return EVT_OK;
     return fail(
         EVT_ERROR_NO_DRIVER,
@@ -154,7 +142,7 @@ Status initialise(evt_backend_info& found) {
 } // namespace
 
 [[gnu::noinline]] Status detail::load_driver_slowly() {
-    Loader& state = loader.get();
+    DriverFile& state = loader.get();
     const Lock lock(state.mutex);
     if (ready_epoch.load() == fork_epoch()) return EVT_OK;
     evt_backend_info& found = state.found;
@@ -168,13 +156,8 @@ Status initialise(evt_backend_info& found) {
         return fail_forked(0, found.library);
     }
 
-    // Never closed: a driver that has been called cannot be unloaded safely.
     void* library = nullptr;
     EVT_TRY(open_library(library));
-    const link_map* map = nullptr;
-    const bool known = dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0;
-    copy_text(found.library, known ? map->l_name : kDriverName);
-
     EVT_TRY(check_version(library, found));
     EVT_TRY(find_functions(library, found));
     EVT_TRY(initialise(found));
@@ -186,12 +169,6 @@ int32_t driver_version() { return loader->found.driver_version; }
 
 int32_t driver_device_count() { return loader->found.device_count; }
 
-void describe_driver(evt_backend_info& info) {
-    const Lock lock(loader->mutex);
-    const evt_backend_info& found = loader->found;
-    info.driver_version = found.driver_version;
-    info.device_count = found.device_count;
-    copy_text(info.library, found.library);
-}
+void describe_driver(evt_backend_info& info) { loader->describe(info); }
 
 } // namespace gpuevent::cuda

@@ -3,14 +3,12 @@
 #include "backends/opencl/loader.hpp"
 
 #include <dlfcn.h>
-#include <link.h>
 #include <strings.h>
 
 #include <cstdlib>
 
 #include "backends/opencl/devices.hpp"
-#include "core/base/mutex.hpp"
-#include "core/base/text.hpp"
+#include "core/base/driver_file.hpp"
 #include "core/process.hpp"
 
 namespace gpuevent::opencl {
@@ -24,9 +22,7 @@ constexpr const char* kLoaderName = "libOpenCL.so.1";
 constexpr cl_int kPlatformNotFound = -1001; // of cl_khr_icd
 constexpr cl_uint kMaxPlatforms = 64;
 
-struct Loader {
-    Mutex mutex;
-    evt_backend_info found{};
+struct Loader : DriverFile {
     cl_platform_id platforms[kMaxPlatforms] = {};
     cl_uint platform_count = 0;
     Vector<cl_device_id> devices;
@@ -38,23 +34,20 @@ constinit PerProcess<Loader> loader;
 constinit std::atomic<uint32_t> starting_epoch{0};
 
 Status open_library(void*& library) {
-    const char* named = secure_getenv("GPUEVENT_OPENCL_LIBRARY");
-    const bool is_named = named != nullptr && *named != '\0';
-    if (is_named && strcasecmp(named, "disabled") == 0) {
+    const char* named = file_named_in("GPUEVENT_OPENCL_LIBRARY");
+    const char* file = named != nullptr ? named : kLoaderName;
+    if (strcasecmp(file, "disabled") == 0) {
         return fail(EVT_ERROR_DISABLED,
                     "GPUEVENT_OPENCL_LIBRARY is \"disabled\"; unset it to use OpenCL");
     }
-    library = dlopen(is_named ? named : kLoaderName, RTLD_NOW | RTLD_LOCAL);
+    DriverFile::Reason reason;
+    library = loader->open(file, reason);
     if (library != nullptr) return EVT_OK;
-
-    char reason[400];
-    const char* error = dlerror(); // NOLINT(concurrency-mt-unsafe): glibc keeps it per thread
-    copy_text(reason, error != nullptr ? error : "no reason given");
-    return fail(EVT_ERROR_NO_DRIVER, "cannot open the OpenCL loader %.400s (%s); %s",
-                is_named ? named : kLoaderName, reason,
-                is_named ? "correct or unset GPUEVENT_OPENCL_LIBRARY"
-                         : "install one (ocl-icd-libopencl1 on Debian), or name its file in "
-                           "GPUEVENT_OPENCL_LIBRARY");
+    return fail(EVT_ERROR_NO_DRIVER, "cannot open the OpenCL loader %.400s (%s); %s", file, reason,
+                named != nullptr
+                    ? "correct or unset GPUEVENT_OPENCL_LIBRARY"
+                    : "install one (ocl-icd-libopencl1 on Debian), or name its file in "
+                      "GPUEVENT_OPENCL_LIBRARY");
 }
 
 Status find_functions(void* library, const char* file) {
@@ -100,13 +93,8 @@ Status find_platforms(Loader& state) {
                     "before the first use of OpenCL, or start the child with exec");
     }
 
-    // Never closed: a driver that has been called cannot be unloaded safely.
     void* library = nullptr;
-    const Status opened = open_library(library);
-    if (library == nullptr) return opened;
-    const link_map* map = nullptr;
-    const bool known = dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0;
-    copy_text(state.found.library, known ? map->l_name : kLoaderName);
+    EVT_TRY(open_library(library));
     EVT_TRY(find_functions(library, state.found.library));
     return start_platforms(state);
 }
@@ -137,12 +125,6 @@ std::span<const cl_device_id> devices() {
     return {loader->devices.begin(), loader->devices.size()};
 }
 
-void describe_loader(evt_backend_info& info) {
-    const Lock lock(loader->mutex);
-    const evt_backend_info& found = loader->found;
-    info.driver_version = found.driver_version;
-    info.device_count = found.device_count;
-    copy_text(info.library, found.library);
-}
+void describe_loader(evt_backend_info& info) { loader->describe(info); }
 
 } // namespace gpuevent::opencl
