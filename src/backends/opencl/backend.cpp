@@ -32,13 +32,10 @@ Status open_device(int32_t number, OpenClContext*& context) {
     const cl_context_properties properties[] = {
         CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
     cl_int error = CL_SUCCESS;
-    cl_context native = driver.clCreateContext(properties, 1, &device, nullptr, nullptr, &error);
+    OwnedContext native(driver.clCreateContext(properties, 1, &device, nullptr, nullptr, &error));
     EVT_TRY(check(error, "clCreateContext"));
-    context = new OpenClContext(native, device, number, false);
-    if (context == nullptr) {
-        driver.clReleaseContext(native);
-        return fail_out_of_memory();
-    }
+    context = new OpenClContext(std::move(native), device, number, false);
+    if (context == nullptr) return fail_out_of_memory();
     const Lock lock(all.mutex);
     all.known.push_back(*context);
     all.opened[number].store(context);
@@ -57,11 +54,9 @@ Status identify(cl_context native, cl_device_id device, ContextRef& context) {
     int32_t number = 0;
     EVT_TRY(number_of(device, number));
     EVT_TRY(EVT_OPENCL(clRetainContext, native));
-    auto* made = new OpenClContext(native, device, number, true);
-    if (made == nullptr) {
-        driver.clReleaseContext(native);
-        return fail_out_of_memory();
-    }
+    OwnedContext retained(native);
+    auto* made = new OpenClContext(std::move(retained), device, number, true);
+    if (made == nullptr) return fail_out_of_memory();
     context = ContextRef(made);
     all.known.push_back(*made);
     return EVT_OK;

@@ -16,6 +16,14 @@ Status fail_mismatch(const Context& one, const Context& other) {
                 one.device(), other.device());
 }
 
+// An event's owner may not have flushed, and polling it would then never end.
+Status ensure_progress(cl_event event) {
+    if (const Status status = poll_submission(event); status != kPending) return status;
+    cl_command_queue queue = nullptr;
+    EVT_TRY(EVT_OPENCL_GET(clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE, queue));
+    return queue != nullptr ? EVT_OPENCL(clFlush, queue) : EVT_OK;
+}
+
 } // namespace
 
 Status fail_other_context(const char* object) {
@@ -25,19 +33,20 @@ Status fail_other_context(const char* object) {
                 object);
 }
 
-OpenClContext::OpenClContext(cl_context context, cl_device_id device, int32_t number, bool wrapped)
+OpenClContext::OpenClContext(OwnedContext&& context, cl_device_id device, int32_t number,
+                             bool wrapped)
     : Context({.backend = EVT_BACKEND_OPENCL,
                .device = number,
-               .native = context,
+               .native = context.get(),
                .reuses_events = false,
                .counted = wrapped}),
+      context_(std::move(context)),
       device_id_(device),
-      delays_(context, device) {}
+      delays_(handle(), device) {}
 
 OpenClContext::~OpenClContext() {
     forget_context(*this);
     if (cl_command_queue queue = default_queue_.load()) drop_queue(queue);
-    if (!has_shut_down()) driver.clReleaseContext(handle());
 }
 
 Status OpenClContext::describe(evt_device_info& info) {
@@ -107,17 +116,12 @@ Status OpenClContext::borrow_event(Native event) {
     cl_context context = nullptr;
     EVT_TRY(EVT_OPENCL_GET(clGetEventInfo, borrowed, CL_EVENT_CONTEXT, context));
     if (context != handle()) return fail_other_context("event");
-    // Its owner may not have flushed, and polling it would then never end.
-    if (is_queued(borrowed)) {
-        cl_command_queue queue = nullptr;
-        EVT_TRY(EVT_OPENCL_GET(clGetEventInfo, borrowed, CL_EVENT_COMMAND_QUEUE, queue));
-        if (queue != nullptr) EVT_TRY(EVT_OPENCL(clFlush, queue));
-    }
+    EVT_TRY(ensure_progress(borrowed));
     return EVT_OPENCL(clRetainEvent, borrowed);
 }
 
 void OpenClContext::destroy_event(Native event, bool /*borrowed*/) {
-    if (event != nullptr && !has_shut_down()) driver.clReleaseEvent(static_cast<cl_event>(event));
+    const OwnedEvent released(static_cast<cl_event>(event));
 }
 
 Status OpenClContext::record(Native stream, Context& owner, Native& event, InCapture /*mode*/) {

@@ -9,11 +9,10 @@ namespace gpuevent::opencl {
 // One device of a cl_context: each has its own clock, so its events go with no other's.
 class OpenClContext final : public Context, public ListNode<OpenClContext> {
 public:
-    // Takes over a reference to `context`.
-    OpenClContext(cl_context context, cl_device_id device, int32_t number, bool wrapped);
+    OpenClContext(OwnedContext&& context, cl_device_id device, int32_t number, bool wrapped);
     ~OpenClContext() override;
 
-    [[nodiscard]] cl_context handle() const { return static_cast<cl_context>(native()); }
+    [[nodiscard]] cl_context handle() const { return context_.get(); }
     [[nodiscard]] cl_device_id device_id() const { return device_id_; }
 
     Status check_alive() override { return check_running(); }
@@ -39,6 +38,7 @@ private:
     Status resolve(Native stream, cl_command_queue& queue);
     Status make_default_queue(cl_command_queue& queue);
 
+    OwnedContext context_;
     cl_device_id device_id_;
     std::atomic<cl_command_queue> default_queue_{nullptr};
     Delays delays_;

@@ -90,10 +90,6 @@ Status enqueue_slices(cl_command_queue queue, int64_t ns) {
 
 } // namespace
 
-Delays::~Delays() {
-    if (kernel_ != nullptr && !has_shut_down()) driver.clReleaseKernel(kernel_);
-}
-
 Status Delays::enqueue(cl_command_queue queue, int64_t ns) {
     EVT_TRY(check_running());
     cl_device_exec_capabilities abilities = 0;
@@ -112,12 +108,13 @@ Status Delays::enqueue(cl_command_queue queue, int64_t ns) {
 Status Delays::prepare_kernel() {
     cl_uint vendor = 0;
     EVT_TRY(EVT_OPENCL_GET(clGetDeviceInfo, device_, CL_DEVICE_VENDOR_ID, vendor));
-    // Other drivers for NVIDIA's devices take no PTX.
-    if (kernel_ == nullptr && vendor == kNvidiaVendor && build(kTimerSource) == EVT_OK) {
-        steps_per_ns_ = 1;
-        return EVT_OK;
+    if (!kernel_ && vendor == kNvidiaVendor) {
+        const Status status = build(kTimerSource);
+        if (status == EVT_OK) steps_per_ns_ = 1;
+        // Other drivers for NVIDIA's devices take no PTX.
+        if (status == EVT_OK || is_shortage(status)) return status;
     }
-    if (kernel_ == nullptr) EVT_TRY(build(kCountingSource));
+    if (!kernel_) EVT_TRY(build(kCountingSource));
     cl_command_queue queue = nullptr;
     EVT_TRY(create_queue(context_, device_, queue));
     const Status status = calibrate(queue);
@@ -127,15 +124,12 @@ Status Delays::prepare_kernel() {
 
 Status Delays::build(const char* source) {
     cl_int error = CL_SUCCESS;
-    cl_program program = driver.clCreateProgramWithSource(context_, 1, &source, nullptr, &error);
+    const OwnedProgram program(
+        driver.clCreateProgramWithSource(context_, 1, &source, nullptr, &error));
     EVT_TRY(check(error, "clCreateProgramWithSource"));
-    Status status = EVT_OPENCL(clBuildProgram, program, 1, &device_, "", nullptr, nullptr);
-    if (status == EVT_OK) {
-        kernel_ = driver.clCreateKernel(program, "evt_delay", &error);
-        status = check(error, "clCreateKernel");
-    }
-    driver.clReleaseProgram(program);
-    return status;
+    EVT_TRY(EVT_OPENCL(clBuildProgram, program.get(), 1, &device_, "", nullptr, nullptr));
+    kernel_ = OwnedKernel(driver.clCreateKernel(program.get(), "evt_delay", &error));
+    return check(error, "clCreateKernel");
 }
 
 // The fastest run counts, so that a delay errs on the long side.
@@ -173,10 +167,10 @@ Status Delays::calibrate(cl_command_queue queue) {
 
 Status Delays::launch(cl_command_queue queue, cl_ulong steps, cl_event* event) {
     const size_t one = 1;
-    EVT_TRY(EVT_OPENCL(clSetKernelArg, kernel_, 0, sizeof steps, &steps));
-    EVT_TRY(EVT_OPENCL(clSetKernelArg, kernel_, 1, kSizeOf<cl_mem>, nullptr));
-    return EVT_OPENCL(clEnqueueNDRangeKernel, queue, kernel_, 1, nullptr, &one, &one, 0, nullptr,
-                      event);
+    EVT_TRY(EVT_OPENCL(clSetKernelArg, kernel_.get(), 0, sizeof steps, &steps));
+    EVT_TRY(EVT_OPENCL(clSetKernelArg, kernel_.get(), 1, kSizeOf<cl_mem>, nullptr));
+    return EVT_OPENCL(clEnqueueNDRangeKernel, queue, kernel_.get(), 1, nullptr, &one, &one, 0,
+                      nullptr, event);
 }
 
 } // namespace gpuevent::opencl

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/opencl/loader.hpp"
+#include "backends/opencl/reference.hpp"
 #include "core/base/mutex.hpp"
 
 namespace gpuevent::opencl {
@@ -9,7 +9,6 @@ namespace gpuevent::opencl {
 class Delays : Immovable {
 public:
     Delays(cl_context context, cl_device_id device) : context_(context), device_(device) {}
-    ~Delays();
 
     [[nodiscard]] Status enqueue(cl_command_queue queue, int64_t ns);
 
@@ -22,7 +21,7 @@ private:
     cl_context context_;
     cl_device_id device_;
     Mutex mutex_; // a kernel's arguments are shared
-    cl_kernel kernel_ = nullptr;
+    OwnedKernel kernel_;
     double steps_per_ns_ = 0; // 0 until the kernel is ready
 };
 

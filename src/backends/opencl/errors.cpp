@@ -56,6 +56,11 @@ Status fail_call(cl_int error, const char* call) {
                           meaning.advice);
 }
 
+// Some drivers give CL_OUT_OF_RESOURCES for ever after a kernel faults.
+bool is_shortage(Status status) {
+    return status == EVT_ERROR_OUT_OF_MEMORY && noted_driver_error() != CL_OUT_OF_RESOURCES;
+}
+
 Status fail_command(cl_int execution_status) {
     return fail_in_driver(EVT_ERROR_DEVICE_FAULT, execution_status,
                           "the OpenCL event ended with the status %d: %s", execution_status,

@@ -24,10 +24,10 @@ Status await_event(cl_event event, int64_t timeout_ns) {
     }
 }
 
-bool is_queued(cl_event event) {
+Status poll_submission(cl_event event) {
     cl_int state = CL_QUEUED;
-    (void)EVT_OPENCL_GET(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state);
-    return state == CL_QUEUED;
+    EVT_TRY(EVT_OPENCL_GET(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state));
+    return state == CL_QUEUED ? kPending : EVT_OK;
 }
 
 Status end_time_of(cl_event event, cl_ulong& ns) {

@@ -113,8 +113,8 @@ Status load_devices() {
     if (state.has_devices.load()) return EVT_OK;
     EVT_TRY(find_platforms(state));
     EVT_TRY(list_devices({state.platforms, state.platform_count}, state.devices));
+    EVT_TRY(read_version(state.devices[0], state.found.driver_version));
     state.found.device_count = static_cast<int32_t>(state.devices.size());
-    state.found.driver_version = version_of(state.devices[0]);
     (void)std::atexit([] { detail::shut_down.store(true); });
     stop_workers_before_earlier_exit_handlers();
     state.has_devices.store(true);

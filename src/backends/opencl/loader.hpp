@@ -71,6 +71,9 @@ inline bool has_shut_down() { return detail::shut_down.load(std::memory_order_re
 EVT_FAILS Status fail_call(cl_int error, const char* call);
 // For the negative execution status of an event.
 EVT_FAILS Status fail_command(cl_int execution_status);
+// Whether a failure just now was for want of memory. That may pass, so nothing that lasts may be
+// concluded from it.
+bool is_shortage(Status status);
 
 [[nodiscard]] inline Status check(cl_int error, const char* call) {
     return error == CL_SUCCESS ? EVT_OK : fail_call(error, call);

@@ -18,17 +18,9 @@ constexpr int64_t kMomentAtRelease = 200 * kMicrosecond;
 constexpr int64_t kTurnPatience = 100 * kMillisecond;
 constexpr size_t kSweepsPerCall = 8;
 
-// It owns a reference to the queue and one to its context.
 struct Queue : Allocated, Immovable, HashNode<Queue>, ListNode<Queue> {
-    ~Queue() {
-        marker = {};
-        if (native == nullptr || has_shut_down()) return;
-        driver.clReleaseCommandQueue(native);
-        driver.clReleaseContext(context);
-    }
-
-    cl_command_queue native = nullptr;
-    cl_context context = nullptr;
+    OwnedContext context;
+    OwnedQueue native;
     uint64_t serial = 0; // 0 if it is borrowed
     bool tells_readiness = false;
 
@@ -55,14 +47,27 @@ Queue& find_live(cl_command_queue native) {
     return *registry->live.find(key_of(native));
 }
 
-// Takes over a reference to `native`.
-void fill(Queue& queue, cl_context context, cl_device_id device, cl_command_queue native) {
-    driver.clRetainContext(context);
-    queue.key = key_of(native);
-    queue.native = native;
-    queue.context = context;
-    queue.tells_readiness = submits_only_when_ready(device);
+// All of it but the queue itself.
+Status make_entry(cl_context context, cl_device_id device, Owned<Queue>& entry) {
+    entry.reset(new Queue);
+    if (!entry) return fail_out_of_memory();
+    EVT_TRY(EVT_OPENCL(clRetainContext, context));
+    entry->context = OwnedContext(context);
+    return submits_only_when_ready(device, entry->tells_readiness);
 }
+
+// A retired queue lacks its marker only while the driver has had no memory for one.
+Status mark_end(Queue& retired) {
+    EVT_TRY(check_running());
+    if (retired.marker) return EVT_OK;
+    OwnedEvent end;
+    EVT_TRY(mark_queue(retired.native.get(), end));
+    retired.marker = std::move(end);
+    return EVT_OK;
+}
+
+// From what marking or polling a retired queue gave.
+bool may_be_busy(Status status) { return status == kPending || is_shortage(status); }
 
 // Releases those of the next `count` retired queues whose work is done.
 void sweep(size_t count) {
@@ -70,7 +75,9 @@ void sweep(size_t count) {
     const Lock lock(all.mutex);
     for (count = std::min(count, all.retired.size()); count > 0 && !all.retired.empty(); --count) {
         Queue* queue = all.retired.pop_front();
-        if (!has_shut_down() && poll_event(queue->marker.get()) == kPending) {
+        Status status = mark_end(*queue);
+        if (status == EVT_OK) status = poll_event(queue->marker.get());
+        if (may_be_busy(status)) {
             all.retired.push_back(*queue);
             continue;
         }
@@ -80,12 +87,14 @@ void sweep(size_t count) {
 }
 
 void retire(Owned<Queue> queue) {
-    OwnedEvent end;
-    if (queue->serial == 0 || mark_queue(queue->native, end) != EVT_OK) return;
-    const bool busy = queue->tells_readiness ? is_queued(end.get())
-                                             : await_event(end.get(), kMomentAtRelease) == kPending;
-    if (!busy) return;
-    queue->marker = std::move(end);
+    if (queue->serial == 0) return;
+    queue->marker = {};
+    Status status = mark_end(*queue);
+    if (status == EVT_OK) {
+        status = queue->tells_readiness ? poll_submission(queue->marker.get())
+                                        : await_event(queue->marker.get(), kMomentAtRelease);
+    }
+    if (!may_be_busy(status)) return;
     const Lock lock(registry->mutex);
     registry->retired.push_back(*queue.release());
 }
@@ -99,7 +108,8 @@ int64_t patience_after(uint32_t misses) {
 
 Status await_turn(const Queue& queue, cl_event marker, int64_t patience_ns) {
     const Status status = await_event(marker, queue.tells_readiness ? kMoment : patience_ns);
-    if (status != kPending || !queue.tells_readiness || is_queued(marker)) return status;
+    if (status != kPending || !queue.tells_readiness) return status;
+    EVT_TRY(poll_submission(marker));
     const Status later = await_event(marker, kTurnPatience);
     return later == kPending ? EVT_OK : later;
 }
@@ -109,22 +119,20 @@ Status collect_work(cl_context context, Vector<cl_command_queue>& queues,
     Registry& all = registry.get();
     const Lock lock(all.mutex);
     const auto is_wanted = [&](const Queue& queue) {
-        return context == nullptr || queue.context == context;
+        return context == nullptr || queue.context.get() == context;
     };
     Status status = EVT_OK;
     all.live.for_each([&](Queue& queue) {
         if (status != EVT_OK || !is_wanted(queue)) return;
-        status = queues.push_back(queue.native);
+        status = queues.push_back(queue.native.get());
         if (status == EVT_OK) ++queue.users;
     });
     EVT_TRY(status);
-    for (const Queue* queue = all.retired.front(); queue != nullptr; queue = queue->list_next) {
+    for (Queue* queue = all.retired.front(); queue != nullptr; queue = queue->list_next) {
         if (!is_wanted(*queue)) continue;
-        EVT_TRY(check_running());
+        EVT_TRY(mark_end(*queue));
         EVT_TRY(EVT_OPENCL(clRetainEvent, queue->marker.get()));
-        OwnedEvent end;
-        *end.out() = queue->marker.get();
-        EVT_TRY(ends.push_back(std::move(end)));
+        EVT_TRY(ends.push_back(OwnedEvent(queue->marker.get())));
     }
     return EVT_OK;
 }
@@ -134,12 +142,13 @@ Status collect_work(cl_context context, Vector<cl_command_queue>& queues,
 Status create_queue(cl_context context, cl_device_id device, cl_command_queue& queue) {
     EVT_TRY(check_running());
     sweep(kSweepsPerCall);
-    Owned<Queue> made(new Queue);
-    if (!made) return fail_out_of_memory();
+    Owned<Queue> made;
+    EVT_TRY(make_entry(context, device, made));
     cl_int error = CL_SUCCESS;
     queue = driver.clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, &error);
     EVT_TRY(check(error, "clCreateCommandQueue"));
-    fill(*made, context, device, queue);
+    made->native = OwnedQueue(queue);
+    made->key = key_of(queue);
     const Lock lock(registry->mutex);
     made->serial = ++registry->last_serial;
     registry->live.insert(*made.release());
@@ -147,10 +156,11 @@ Status create_queue(cl_context context, cl_device_id device, cl_command_queue& q
 }
 
 Status borrow_queue(cl_context context, cl_device_id device, cl_command_queue queue) {
-    Owned<Queue> made(new Queue);
-    if (!made) return fail_out_of_memory();
+    Owned<Queue> made;
+    EVT_TRY(make_entry(context, device, made));
     EVT_TRY(EVT_OPENCL(clRetainCommandQueue, queue));
-    fill(*made, context, device, queue);
+    made->native = OwnedQueue(queue);
+    made->key = key_of(queue);
     const Lock lock(registry->mutex);
     if (Queue* known = registry->live.find(made->key)) {
         ++known->users;
