@@ -1,3 +1,5 @@
+opencl_stand_ins = meson.current_build_dir()
+
 if not opencl_loader_dep.found()
   if not have_opencl
     conformance_sources += files('absent_test.cpp')
@@ -6,7 +8,7 @@ if not opencl_loader_dep.found()
 endif
 
 conformance_sources += files('availability_test.cpp', 'queue_test.cpp')
-conformance_args += '-DOPENCL_STAND_INS="@0@"'.format(meson.current_build_dir())
+conformance_args += '-DOPENCL_STAND_INS="@0@"'.format(opencl_stand_ins)
 
 test_depends += [
   shared_module('stand_in_loader', 'stand_in_loader.c', dependencies: [opencl_loader_dep, dl_dep]),

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <string>
 
+#include "conformance/cuda/raw.hpp"
+
 namespace test {
 namespace {
 
@@ -12,7 +14,10 @@ namespace {
 constexpr int64_t work = 100 * us;
 
 void nothing(World& /*world*/) {}
-void a_context(World& w) { w.context = open_context(); }
+void a_context(World& w) {
+    if (w.context.get() == nullptr) w.context = driver().make_context();
+}
+
 void an_unbound_event(World& w) { w.event = make_event(nullptr); }
 
 void streams(World& w) {
@@ -33,6 +38,11 @@ void records(World& w) {
     w.other_event = recorded_event(w.stream);
     CHECK_OK(evt_stream_delay(w.stream, work));
     w.event = recorded_event(w.stream);
+}
+
+void records_in_default_context(World& w) {
+    w.context = open_context();
+    records(w);
 }
 
 void finished_records(World& w) {
@@ -59,9 +69,40 @@ void an_ended_zone(World& w) {
 
 void native_objects(World& w) {
     a_context(w);
-    w.native = cuda::native(w.context.get());
-    w.raw_stream.emplace(cuda::native(w.context.get()));
-    w.raw_event.emplace(cuda::native(w.context.get()));
+    w.natives = driver().make_natives(w.context);
+}
+
+void only_native_objects(World& w) {
+    native_objects(w);
+    w.context.reset();
+}
+
+void wrapped_objects(World& w) {
+    native_objects(w);
+    CHECK_OK(evt_stream_wrap(w.context, w.natives->stream, w.other_stream.out()));
+    CHECK_OK(evt_wrap(w.context, w.natives->event, 0, w.other_event.out()));
+}
+
+// A NULL context in a wrap means CUDA.
+evt_context for_wraps(const World& w) { return on_cuda() ? nullptr : w.context.get(); }
+
+// An OpenCL device that is not PoCL's, and so takes the backend's general paths.
+void a_foreign_stream(World& w) {
+    setenv("GPUEVENT_OPENCL_LIBRARY", OPENCL_STAND_INS "/libstand_in_loader.so", 1);
+    setenv("STAND_IN_OPENCL", "foreign", 1);
+    w.context = open_context();
+    w.stream = make_stream(w.context);
+}
+
+void a_busy_stream(World& w) {
+    streams(w);
+    CHECK_OK(evt_stream_delay(w.stream, 3 * ms));
+    w.event = recorded_event(w.stream);
+}
+
+void a_busy_stream_destroyed(World& w) {
+    a_busy_stream(w);
+    w.stream.reset();
 }
 
 void an_interprocess_event(World& w) {
@@ -78,6 +119,15 @@ template <class Struct, class Call>
 evt_status fill(Call call) {
     auto value = sized<Struct>();
     return call(&value);
+}
+
+// A failure must not pass for an answer.
+template <class Info, class Call>
+evt_status describe(Call call) {
+    auto info = sized<Info>();
+    const evt_status status = call(&info);
+    EXPECT(status != EVT_OK || on_host() || info.driver_version > 0);
+    return status;
 }
 
 template <class Value, class Call, class... Arguments>
@@ -146,6 +196,24 @@ evt_status push_and_pop(World& w) {
     return popped;
 }
 
+// These have no status to give, and must not remember a failure.
+evt_status probes(World& /*world*/) {
+    const int32_t platforms = evt_have_opencl() + evt_have_opencl();
+    const int32_t devices = evt_use_opencl() + evt_use_opencl();
+    EXPECT(platforms > 0 && devices > 0);
+    return EVT_OK;
+}
+
+// A destroyed stream's work is still its context's.
+evt_status destroy_and_finish(World& w) {
+    w.stream.reset();
+    int32_t state = EVT_STATE_COMPLETE;
+    evt_status status = evt_opencl_finish();
+    if (status == EVT_OK) status = evt_query(w.event, &state);
+    EXPECT(status != EVT_OK || state == EVT_STATE_COMPLETE);
+    return status;
+}
+
 // A destroy must succeed whatever fails inside it.
 evt_status destroy_all(World& w) {
     w.context.reset();
@@ -160,36 +228,37 @@ evt_status destroy_all(World& w) {
 
 #define CALL(expression) []([[maybe_unused]] World& w) -> evt_status { return expression; }
 
-const std::vector<EntryPoint>& entry_points() {
-    constexpr bool cuda_only = true;
+std::vector<EntryPoint> entry_points() {
+    const auto on_a_driver = [] { return !on_host(); };
     // clang-format off
-    static const std::vector<EntryPoint> all = {
+    std::vector<EntryPoint> all = {
         {"device_count", nothing, CALL(get<int32_t>(evt_device_count, backend()))},
-        {"backend_describe", nothing, CALL(fill<evt_backend_info>([](auto* info) { return evt_backend_describe(backend(), info); }))},
-        {"device_describe", nothing, CALL(fill<evt_device_info>([](auto* info) { return evt_device_describe(backend(), 0, info); }))},
+        {"backend_describe", nothing, CALL(describe<evt_backend_info>([](auto* info) { return evt_backend_describe(backend(), info); }))},
+        {"device_describe", nothing, CALL(describe<evt_device_info>([](auto* info) { return evt_device_describe(backend(), 0, info); }))},
         {"context_open", nothing, CALL(evt_context_open(backend(), 0, w.context.out()))},
-        {"context_wrap", native_objects, CALL(evt_context_wrap(backend(), w.native, w.made_context.out())), cuda_only},
-        {"context_native", nothing, CALL(evt_context_native(nullptr, &w.native)), cuda_only},
-        {"context_info", a_context, CALL(fill<evt_device_info>([&](auto* info) { return evt_context_info(w.context, info); }))},
+        {"context_wrap", only_native_objects, CALL(evt_context_wrap(backend(), w.natives->context, w.made_context.out())), on_a_driver},
+        {"context_native", nothing, CALL(evt_context_native(nullptr, &w.native)), on_a_driver},
+        {"context_info", a_context, CALL(describe<evt_device_info>([&](auto* info) { return evt_context_info(w.context, info); }))},
         {"context_push, pop", a_context, push_and_pop},
         {"context_synchronize", records, CALL(evt_context_synchronize(w.context))},
         {"stream_create", a_context, CALL(evt_stream_create(w.context, 0, -1, w.stream.out()))},
-        {"stream_wrap", native_objects, CALL(evt_stream_wrap(nullptr, *w.raw_stream, w.stream.out())), cuda_only},
-        {"stream_wrap, per thread", a_context, CALL(evt_stream_wrap(w.context, cuda::per_thread_stream(), w.stream.out())), cuda_only},
-        {"stream_native", streams, CALL(evt_stream_native(w.stream, &w.native)), cuda_only},
+        {"stream_wrap", native_objects, CALL(evt_stream_wrap(for_wraps(w), w.natives->stream, w.stream.out())), on_a_driver},
+        {"stream_wrap, per thread", a_context, CALL(evt_stream_wrap(w.context, cuda::per_thread_stream(), w.stream.out())), on_cuda},
+        {"stream_native", streams, CALL(evt_stream_native(w.stream, &w.native)), on_a_driver},
         {"stream_context", streams, CALL(evt_stream_context(w.stream, w.made_context.out()))},
         {"stream_query", records, CALL(get<int32_t>(evt_stream_query, w.stream))},
         {"stream_synchronize", records, CALL(evt_stream_synchronize(w.stream))},
         {"stream_synchronize_for", nothing, CALL(evt_stream_synchronize_for(nullptr, patience))},
         {"stream_set_name", streams, CALL(evt_stream_set_name(w.stream, "name"))},
         {"stream_wait_event", records, CALL(evt_stream_wait_event(w.other_stream, w.event, 0))},
-        {"stream_wait_streams", records, wait_streams},
+        {"stream_wait_streams", records_in_default_context, wait_streams},
         {"stream_delay", streams, CALL(evt_stream_delay(w.stream, us))},
         {"create", a_context, CALL(evt_create(w.context, 0, w.event.out()))},
-        {"create, interprocess", nothing, CALL(evt_create(nullptr, EVT_INTERPROCESS, w.event.out())), cuda_only},
-        {"wrap", native_objects, CALL(evt_wrap(nullptr, *w.raw_event, 0, w.event.out())), cuda_only},
-        {"native", an_event, CALL(evt_native(w.event, &w.native)), cuda_only},
-        {"native, unbound", an_unbound_event, CALL(evt_native(w.event, &w.native)), cuda_only},
+        {"create, interprocess", nothing, CALL(evt_create(nullptr, EVT_INTERPROCESS, w.event.out())), on_cuda},
+        {"wrap", native_objects, CALL(evt_wrap(for_wraps(w), w.natives->event, 0, w.event.out())), on_a_driver},
+        {"native", an_event, CALL(evt_native(w.event, &w.native)), on_cuda},
+        {"native, unbound", an_unbound_event, CALL(evt_native(w.event, &w.native)), on_cuda},
+        {"native, recorded", records, CALL(evt_native(w.event, &w.native)), on_opencl},
         {"record", an_event, CALL(evt_record(w.event, w.stream))},
         {"record, unbound", an_unbound_event, CALL(evt_record(w.event, nullptr))},
         {"record_with_flags, watched", a_watched_record, CALL(evt_record_with_flags(w.event, w.stream, EVT_EXTERNAL))},
@@ -200,8 +269,8 @@ const std::vector<EntryPoint>& entry_points() {
         {"synchronize_all", records, CALL(evt_synchronize_all(many_times(w).data(), 100, patience))},
         {"elapsed_ms", finished_records, CALL(get<double>(evt_elapsed_ms, w.other_event, w.event))},
         {"timestamp_ns", finished_records, CALL(get<int64_t>(evt_timestamp_ns, w.event))},
-        {"ipc_export", an_interprocess_event, CALL(evt_ipc_export(w.event, w.ipc_bytes.data())), cuda_only},
-        {"ipc_open", foreign_ipc_bytes, CALL(evt_ipc_open(w.context, w.ipc_bytes.data(), w.event.out())), cuda_only},
+        {"ipc_export", an_interprocess_event, CALL(evt_ipc_export(w.event, w.ipc_bytes.data())), on_cuda},
+        {"ipc_open", foreign_ipc_bytes, CALL(evt_ipc_open(w.context, w.ipc_bytes.data(), w.event.out())), on_cuda},
         {"notifier_create", nothing, CALL(evt_notifier_create(w.notifier.out()))},
         {"notifier_watch, drain", records, CALL(until_completion(w, evt_notifier_watch(w.notifier, w.event, 1)))},
         {"notifier_watch_stream", records, CALL(until_completion(w, evt_notifier_watch_stream(w.notifier, w.stream, 1)))},
@@ -215,8 +284,16 @@ const std::vector<EntryPoint>& entry_points() {
         {"trace_read", an_ended_zone, CALL(fill<evt_zone>([&](auto* zone) { return get<size_t>(evt_trace_read, w.trace, &(w.zone = 0), zone, sizeof *zone, size_t{1}); }))},
         {"trace_write", an_ended_zone, write_trace},
         {"destroy, of every kind", a_watched_record, destroy_all},
+        {"have_opencl, use_opencl", nothing, probes, on_opencl},
+        {"opencl_finish", a_busy_stream_destroyed, CALL(evt_opencl_finish()), on_opencl},
+        {"stream_destroy, opencl_finish", a_busy_stream, destroy_and_finish, on_opencl},
+        {"stream_wait_event, wrapped", wrapped_objects, CALL(evt_stream_wait_event(w.other_stream, w.other_event, 0)), on_opencl},
+        {"stream_query, wrapped", wrapped_objects, CALL(get<int32_t>(evt_stream_query, w.other_stream)), on_opencl},
+        {"stream_delay, in slices", streams, CALL(evt_stream_delay(w.stream, 3 * ms)), on_opencl},
+        {"stream_delay, by a kernel", a_foreign_stream, CALL(evt_stream_delay(w.stream, us)), on_opencl, 2},
     };
     // clang-format on
+    std::erase_if(all, [](const EntryPoint& entry) { return !entry.applies(); });
     return all;
 }
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <array>
-#include <optional>
+#include <memory>
 #include <vector>
 
-#include "conformance/cuda/raw.hpp"
+#include "driver.hpp"
 
 namespace test {
 
@@ -16,8 +16,7 @@ inline IpcBytes bytes_from_another_process;
 
 // Declared so that handles are destroyed before the native objects they borrow.
 struct World {
-    std::optional<cuda::RawStream> raw_stream;
-    std::optional<cuda::RawEvent> raw_event;
+    std::unique_ptr<Natives> natives;
     void* native = nullptr;
     Context context;
     Context made_context;
@@ -37,9 +36,12 @@ struct EntryPoint {
     const char* name;
     void (*prepare)(World&);
     evt_status (*call)(World&);
-    bool cuda_only = false;
+    bool (*applies)() = [] { return true; };
+    // Of each driver function. The later ones only repeat them, and are not worth a slow trial.
+    int64_t distinct_calls = INT64_MAX;
 };
 
-const std::vector<EntryPoint>& entry_points();
+// Those that this run's backend has.
+std::vector<EntryPoint> entry_points();
 
 } // namespace test

@@ -1,19 +1,29 @@
 wrapped = ['malloc', 'calloc', 'realloc', 'aligned_alloc', 'free', 'eventfd', 'pthread_create']
+sweep_sources = ['allocator.cpp', 'cuda_driver.cpp', 'entry_points.cpp', 'sweep_test.cpp']
+sweep_args = ['-DOPENCL_STAND_INS="@0@"'.format(opencl_stand_ins)]
+if have_opencl
+  wrapped += 'dlsym'
+  sweep_sources += 'opencl_driver.cpp'
+  sweep_args += '-DHAVE_OPENCL'
+endif
 fault_sweep = executable(
   'fault_sweep',
-  'allocator.cpp',
-  'entry_points.cpp',
-  'sweep_test.cpp',
+  sweep_sources,
+  cpp_args: sweep_args,
   link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
   dependencies: [raw_cuda_dep, gpuevent_objects_dep],
   override_options: test_options,
 )
-foreach target : ['host', 'fake']
+
+# Each trial starts a driver, which takes a GPU's far too long, so OpenCL is PoCL here.
+only_pocl = {'OCL_ICD_VENDORS': meson.current_source_dir() / 'vendors' / ''}
+foreach target : ['host', 'fake', 'opencl']
   test(
     'fault-sweep-' + target,
     fault_sweep,
+    args: target == 'opencl' and get_option('b_sanitize') != 'none' ? '--every=7' : [],
     suite: 'stress',
-    env: test_targets[target],
+    env: test_targets[target] + only_pocl,
     depends: test_depends,
     timeout: 600,
   )

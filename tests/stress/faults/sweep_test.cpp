@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
-#include <cstring>
+#include <fstream>
 #include <latch>
 #include <new>
 #include <thread>
 
 #include "allocator.hpp"
 #include "entry_points.hpp"
-#include "fake_cuda/cuda_api.hpp"
+#include "support/flag.hpp"
 #include "support/process.hpp"
 #include "support/test.hpp"
 
@@ -21,14 +21,11 @@ using namespace test;
 
 namespace {
 
-#define NAME_OF(symbol, name, since, parameters) #name,
-constexpr std::array driver_functions{FAKE_CUDA_FUNCTIONS_12_0(NAME_OF) "cuStreamGetGreenCtx"};
-#undef NAME_OF
+// --every=N tries only each Nth fault, for where a trial is slow.
+const Flag every("every", 1);
 
-// A leak grows with each round, where a cache or a pool does not.
-constexpr int rounds = 4;
-constexpr int64_t pooling_slack = 2;
-constexpr int injected_error = fake_cuda::CUDA_ERROR_UNKNOWN;
+// A leak grows with each round, where a cache or a pool does not. OpenCL pools nothing.
+int rounds() { return on_opencl() ? 2 : 4; }
 
 struct Fault {
     const char* driver_function = nullptr; // else an allocation
@@ -42,12 +39,12 @@ struct Fault {
 struct Holdings {
     int64_t blocks = 0;
     size_t descriptors = 0;
-    std::array<int64_t, FAKE_CUDA_KINDS> driver_objects{};
+    Driver::Holdings driver_objects{};
 };
 
 struct Calls {
     int64_t allocations = 0;
-    std::array<int64_t, driver_functions.size()> driver{};
+    std::array<int64_t, Driver::most_functions> driver{};
 };
 
 // What a trial tells its parent.
@@ -64,35 +61,29 @@ Value& shared_with_forks() {
     return *new (memory) Value{};
 }
 
-Holdings holdings() {
-    Holdings now{allocator::live_blocks(), open_descriptors()};
-    for (int kind = 0; on_cuda() && kind < FAKE_CUDA_KINDS; ++kind) {
-        now.driver_objects[static_cast<size_t>(kind)] = FAKE(live)(kind);
-    }
-    return now;
-}
-
 std::string leaks(const Holdings& now, const Holdings& usual) {
     std::string found;
-    const auto compare = [&](const std::string& what, auto count, auto expected, int64_t slack) {
-        const auto excess = static_cast<int64_t>(count) - static_cast<int64_t>(expected);
-        if (excess > slack) found += std::to_string(excess) + " more " + what + "; ";
+    const auto compare = [&](const std::string& what, auto count, auto allowed) {
+        const auto excess = static_cast<int64_t>(count) - static_cast<int64_t>(allowed);
+        if (excess > 0) found += std::to_string(excess) + " too many " + what + "; ";
     };
     // On the host, a pooled event is a block.
-    compare("blocks", now.blocks, usual.blocks, on_host() ? pooling_slack : 0);
-    compare("descriptors", now.descriptors, usual.descriptors, 0);
-    constexpr std::array kinds{"contexts", "streams", "events", "modules", "graphs", "buffers"};
-    for (size_t kind = 0; kind < kinds.size(); ++kind) {
-        compare(kinds[kind], now.driver_objects[kind], usual.driver_objects[kind],
-                kind == FAKE_CUDA_EVENTS ? pooling_slack : 0);
+    compare("blocks", now.blocks, usual.blocks + (on_host() ? pooling_slack : 0));
+    compare("descriptors", now.descriptors, usual.descriptors);
+    for (size_t kind = 0; kind < now.driver_objects.size(); ++kind) {
+        const Driver::Held& held = now.driver_objects[kind];
+        if (held.kind == nullptr) continue;
+        compare(held.kind, held.count,
+                std::min(held.limit, usual.driver_objects[kind].count + held.slack));
     }
     return found;
 }
 
 Calls calls_since(const Calls& before) {
     Calls calls{allocator::attempts() - before.allocations};
-    for (size_t i = 0; on_cuda() && i < driver_functions.size(); ++i) {
-        calls.driver[i] = FAKE(calls)(driver_functions[i]) - before.driver[i];
+    for (size_t i = 0; const char* function : driver().functions()) {
+        calls.driver.at(i) = driver().calls(function) - before.driver.at(i);
+        ++i;
     }
     return calls;
 }
@@ -101,14 +92,13 @@ Calls calls_since(const Calls& before) {
 bool call_with_fault(const EntryPoint& entry, const Fault& fault, World& world) {
     const bool in_driver = fault.driver_function != nullptr;
     const auto arm = [&](int64_t nth) {
-        in_driver ? FAKE(fail_call)(fault.driver_function, nth, injected_error)
-                  : allocator::fail(nth);
+        in_driver ? driver().fail(fault.driver_function, nth) : allocator::fail(nth);
     };
     evt_notifier_fd(nullptr, nullptr);
     const std::string stale_message = evt_last_error();
     arm(fault.nth);
     const evt_status status = entry.call(world);
-    const bool injected = in_driver ? FAKE(failed_call)() != nullptr : allocator::has_failed();
+    const bool injected = in_driver ? driver().has_failed() : allocator::has_failed();
     arm(0);
 
     // A call may absorb a failure that it can do without.
@@ -116,10 +106,11 @@ bool call_with_fault(const EntryPoint& entry, const Fault& fault, World& world) 
         CHECK_OK(status);
         return injected;
     }
-    CHECK_STATUS(status, in_driver ? EVT_ERROR_DRIVER : EVT_ERROR_OUT_OF_MEMORY);
+    const Driver::Error error = driver().injected_error();
+    CHECK_STATUS(status, in_driver ? error.status : EVT_ERROR_OUT_OF_MEMORY);
     if (!world.failed_in_background) {
         EXPECT(evt_last_error() != stale_message);
-        if (in_driver) EXPECT(evt_last_driver_error() == injected_error);
+        if (in_driver) EXPECT(evt_last_driver_error() == error.code);
     }
     return true;
 }
@@ -135,6 +126,9 @@ void check_still_usable(World& world) {
 // The library keeps a block for each thread that it has served at once, and whether its own threads
 // needed one is a matter of timing. This takes every trial to the same number.
 void use_from_several_threads() {
+    // PoCL gives the thread that loads it a signal stack, on which AddressSanitizer dies at its
+    // end.
+    make_event(nullptr);
     std::array<std::thread, 4> threads;
     std::latch all_served(threads.size());
     for (std::thread& thread : threads) {
@@ -146,31 +140,35 @@ void use_from_several_threads() {
     for (std::thread& thread : threads) thread.join();
 }
 
+// By name, since a driver has threads of its own.
+void await_library_threads() {
+    const auto is_library_thread = [](pid_t thread) {
+        std::string name;
+        std::ifstream("/proc/self/task/" + std::to_string(thread) + "/comm") >> name;
+        return name.starts_with("gpuevent-");
+    };
+    EXPECT(eventually([&] { return std::ranges::none_of(thread_ids(), is_library_thread); }));
+}
+
 void trial(const EntryPoint& entry, const Fault& fault, const Holdings& usual, Findings& findings) {
-    std::thread([] {}).join(); // ThreadSanitizer starts a thread of its own with the first
-    const size_t threads = thread_ids().size();
     const std::string thread_before = thread_state();
-    for (int round = 0; round <= rounds; ++round) {
+    for (int round = 0; round <= rounds(); ++round) {
         World world;
         entry.prepare(world);
         const Calls before = fault.nth == 0 && round == 0 ? calls_since({}) : Calls{};
-        findings.injected |= call_with_fault(entry, round < rounds ? fault : Fault{}, world);
+        findings.injected |= call_with_fault(entry, round < rounds() ? fault : Fault{}, world);
         if (fault.nth == 0 && round == 0) findings.first_call = calls_since(before);
         if (round > 0) check_still_usable(world);
     }
     EXPECT(thread_state() == thread_before);
 
-    const auto await_exits = [&] {
-        EXPECT(eventually([&] { return thread_ids().size() <= threads; }));
-    };
-    await_exits();
+    await_library_threads();
     use_from_several_threads();
-    await_exits();
-    findings.at_end = holdings();
-    if (fault.nth == 0) return;
+    const Driver::Holdings driver_objects = driver().holdings();
+    findings.at_end = {allocator::live_blocks(), open_descriptors(), driver_objects};
     // A destroy that cannot learn whether the context lives must leave the native object alone.
     if (fault.is_in("cuCtxGetId") && std::string_view(entry.name).starts_with("destroy")) return;
-    const std::string leaked = leaks(findings.at_end, usual);
+    const std::string leaked = leaks(findings.at_end, fault.nth == 0 ? findings.at_end : usual);
     report(leaked.empty(), leaked, TEST_HERE("nothing leaks"), false);
 }
 
@@ -185,9 +183,14 @@ Findings run_trial(const EntryPoint& entry, const Fault& fault, const Holdings& 
 // Every one of the first few. Beyond those the calls are a loop's, so a sample of them will do.
 int count_injections(const EntryPoint& entry, const char* function, int64_t calls,
                      const Holdings& usual) {
-    const int64_t exhaustive = function != nullptr ? 6 : 64;
+    static int64_t faults = 0;
+    int64_t exhaustive = function != nullptr ? 6 : 64;
+    // OpenCL takes a call for each property of a device.
+    if (Fault{function}.is_in("clGetDeviceInfo")) exhaustive = 64;
+    if (function != nullptr) calls = std::min(calls, entry.distinct_calls);
     int injections = 0;
     for (int64_t nth = 1; nth <= calls; nth = nth < exhaustive ? nth + 1 : (nth * 2) + 1) {
+        if (++faults % std::max<int64_t>(every.value(), 1) != 0) continue;
         if (!run_trial(entry, {function, nth}, usual).injected) break;
         ++injections;
     }
@@ -218,36 +221,38 @@ private:
     }};
 };
 
-} // namespace
-
-TEST_CASE("Each failed allocation gives a status, leaks nothing and does no lasting harm") {
-    if (!on_host()) needs_test_driver();
-    const Exporter exporter;
-    int injections = 0;
-    for (const EntryPoint& entry : entry_points()) {
-        if (entry.cuda_only && !on_cuda()) continue;
-        const Findings usual = run_trial(entry, {});
-        injections += count_injections(entry, nullptr, usual.first_call.allocations, usual.at_end);
-    }
-    std::printf("%d allocations failed in turn\n", injections);
-    CHECK(injections > 20);
+// Gives whether this process is the one to sweep in. On OpenCL that is a fresh one, since main has
+// used the library to look for a device.
+bool is_sweeping() {
+    if (on_cuda()) needs_test_driver();
+    if (on_opencl() && under_tsan) skip("its forks take too long under ThreadSanitizer");
+    driver(); // once, rather than in each fork
+    if (!on_opencl() || is_child()) return true;
+    const Outcome outcome = Child(detail::current_case()).wait(3600 * second);
+    std::printf("%s", outcome.output.c_str());
+    CHECK(outcome.exit_code == 0);
+    return false;
 }
 
-TEST_CASE("Each failed driver call gives a status, leaks nothing and does no lasting harm") {
-    needs_test_driver();
-#if defined(__SANITIZE_THREAD__)
-    skip("its 800 forks take a minute under ThreadSanitizer");
-#endif
+} // namespace
+
+TEST_CASE("Each failed allocation or driver call gives a status, leaks nothing and does no harm") {
+    if (!is_sweeping()) return;
     const Exporter exporter;
-    int injections = 0;
+    const auto functions = under_tsan ? std::span<const char* const>() : driver().functions();
+    int allocations = 0;
+    int driver_calls = 0;
     for (const EntryPoint& entry : entry_points()) {
         const Findings usual = run_trial(entry, {});
-        for (size_t i = 0; i < driver_functions.size(); ++i) {
-            if (i > 0 && std::strcmp(driver_functions[i], driver_functions[i - 1]) == 0) continue;
-            injections += count_injections(entry, driver_functions[i], usual.first_call.driver[i],
-                                           usual.at_end);
+        allocations += count_injections(entry, nullptr, usual.first_call.allocations, usual.at_end);
+        for (size_t i = 0; i < functions.size(); ++i) {
+            driver_calls +=
+                count_injections(entry, functions[i], usual.first_call.driver[i], usual.at_end);
         }
     }
-    std::printf("%d driver calls failed in turn\n", injections);
-    CHECK(injections > 100);
+    std::printf("%d allocations and %d driver calls failed in turn\n", allocations, driver_calls);
+    CHECK(allocations * every.value() > 20);
+    if (on_host()) return;
+    if (under_tsan) skip("the driver calls, whose 800 forks take a minute under ThreadSanitizer");
+    CHECK(driver_calls * every.value() > 100);
 }
