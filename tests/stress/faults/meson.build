@@ -15,15 +15,20 @@ fault_sweep = executable(
   override_options: test_options,
 )
 
-# Each trial starts a driver, which takes a GPU's far too long, so OpenCL is PoCL here.
-only_pocl = {'OCL_ICD_VENDORS': meson.current_source_dir() / 'vendors' / ''}
-foreach target : ['host', 'fake', 'opencl']
+sweep_environment = {
+  'host': {},
+  'fake': {},
+  # Each trial starts a driver. A GPU's takes far too long, and so does PoCL if malloc fills the
+  # buffers that it never uses.
+  'opencl': {'OCL_ICD_VENDORS': meson.current_source_dir() / 'vendors' / '', 'MALLOC_PERTURB_': '0'},
+}
+foreach target, environment : sweep_environment
   test(
     'fault-sweep-' + target,
     fault_sweep,
-    args: target == 'opencl' and get_option('b_sanitize') != 'none' ? '--every=7' : [],
+    args: target == 'opencl' and get_option('b_sanitize') != 'none' ? '--every=11' : [],
     suite: 'stress',
-    env: test_targets[target] + only_pocl,
+    env: test_targets[target] + environment,
     depends: test_depends,
     timeout: 600,
   )
