@@ -49,7 +49,7 @@ Queue& find_live(cl_command_queue native) {
 
 // All of it but the queue itself.
 Status make_entry(cl_context context, cl_device_id device, Owned<Queue>& entry) {
-    entry.reset(new Queue);
+    entry = std::make_unique<Queue>();
     if (!entry) return fail_out_of_memory();
     EVT_TRY(EVT_OPENCL(clRetainContext, context));
     entry->context = OwnedContext(context);

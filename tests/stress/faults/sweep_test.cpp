@@ -252,7 +252,9 @@ TEST_CASE("Each failed allocation or driver call gives a status, leaks nothing a
     }
     std::printf("%d allocations and %d driver calls failed in turn\n", allocations, driver_calls);
     CHECK(allocations * every.value() > 20);
-    if (on_host()) return;
-    if (under_tsan) skip("the driver calls, whose 800 forks take a minute under ThreadSanitizer");
-    CHECK(driver_calls * every.value() > 100);
+    if (!functions.empty()) CHECK(driver_calls * every.value() > 100);
+    if (under_tsan && !on_host()) {
+        std::printf(
+            "SKIPPED (their 800 forks take a minute under ThreadSanitizer): driver calls\n");
+    }
 }
