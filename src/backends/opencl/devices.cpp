@@ -1,5 +1,6 @@
 #include "backends/opencl/devices.hpp"
 
+#include <cstring>
 #include <string_view>
 
 #include "core/base/text.hpp"
@@ -17,9 +18,9 @@ Status read_text(cl_device_id device, cl_device_info property, Text& text) {
     return EVT_OPENCL(clGetDeviceInfo, device, property, sizeof text - 1, text, nullptr);
 }
 
-int32_t parse_version(std::string_view text) {
+int32_t parse_version(const Text& text) {
     constexpr std::string_view kPrefix = "OpenCL ";
-    if (!text.starts_with(kPrefix) || text.size() < kPrefix.size() + 3) return 0;
+    if (std::strncmp(text, kPrefix.data(), kPrefix.size()) != 0) return 0;
     const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
     const char* number = &text[kPrefix.size()];
     if (!is_digit(number[0]) || number[1] != '.' || !is_digit(number[2])) return 0;
