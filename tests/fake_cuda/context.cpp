@@ -120,8 +120,6 @@ CUresult cuDeviceGetAttribute(int* value, int attribute, CUdevice device) {
     constexpr std::pair<int, int> attributes[] = {
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
         {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
-        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
     };
     for (const auto& [known, answer] : attributes) {
         if (known != attribute) continue;
@@ -143,14 +141,6 @@ CUresult retain_primary_context(CUdevice ordinal, ContextPtr& context) {
     return CUDA_SUCCESS;
 }
 
-CUresult release_primary_context(CUdevice ordinal) {
-    TRY(check_device(ordinal));
-    Device& device = device_at(ordinal);
-    if (device.retains == 0) return CUDA_ERROR_INVALID_CONTEXT;
-    if (--device.retains == 0) destroy_context(device.primary);
-    return CUDA_SUCCESS;
-}
-
 CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
     ENTER(cuDevicePrimaryCtxRetain);
     if (handle == nullptr) return CUDA_ERROR_INVALID_VALUE;
@@ -160,25 +150,19 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice ordinal) {
     ENTER(cuDevicePrimaryCtxRelease_v2);
-    return release_primary_context(device);
+    TRY(check_device(ordinal));
+    Device& device = device_at(ordinal);
+    if (device.retains == 0) return CUDA_ERROR_INVALID_CONTEXT;
+    if (--device.retains == 0) destroy_context(device.primary);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
     ENTER(cuDevicePrimaryCtxReset_v2);
     TRY(check_device(device));
     destroy_context(device_at(device).primary);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
-    ENTER(cuDevicePrimaryCtxGetState);
-    if (flags == nullptr || active == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    TRY(check_device(device));
-    const ContextPtr& primary = device_at(device).primary;
-    *flags = 0;
-    *active = primary && !primary->destroyed ? 1 : 0;
     return CUDA_SUCCESS;
 }
 

@@ -37,7 +37,6 @@ struct CUgraphExec_st;
     X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                \
     X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)           \
     X(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712) \
-    X(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED, 713)     \
     X(CUDA_ERROR_NOT_SUPPORTED, 801)                  \
     X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)         \
     X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)     \
@@ -51,27 +50,24 @@ struct CUgraphExec_st;
     X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)    \
     X(CUDA_ERROR_UNKNOWN, 999)
 
-#define FAKE_CUDA_ENUMERATORS(X)                        \
-    X(CU_EVENT_BLOCKING_SYNC, 1)                        \
-    X(CU_EVENT_DISABLE_TIMING, 2)                       \
-    X(CU_EVENT_INTERPROCESS, 4)                         \
-    X(CU_EVENT_RECORD_EXTERNAL, 1)                      \
-    X(CU_EVENT_WAIT_EXTERNAL, 1)                        \
-    X(CU_STREAM_NON_BLOCKING, 1)                        \
-    X(CU_STREAM_WAIT_VALUE_GEQ, 0)                      \
-    X(CU_STREAM_WAIT_VALUE_EQ, 1)                       \
-    X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0)                 \
-    X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)           \
-    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                \
-    X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                 \
-    X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)               \
-    X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2)          \
-    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)     \
-    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)            \
-    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
-    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
-    X(CU_GET_PROC_ADDRESS_SUCCESS, 0)                   \
-    X(CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, 1)          \
+#define FAKE_CUDA_ENUMERATORS(X)                    \
+    X(CU_EVENT_BLOCKING_SYNC, 1)                    \
+    X(CU_EVENT_DISABLE_TIMING, 2)                   \
+    X(CU_EVENT_INTERPROCESS, 4)                     \
+    X(CU_EVENT_RECORD_EXTERNAL, 1)                  \
+    X(CU_EVENT_WAIT_EXTERNAL, 1)                    \
+    X(CU_STREAM_NON_BLOCKING, 1)                    \
+    X(CU_STREAM_WAIT_VALUE_GEQ, 0)                  \
+    X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0)             \
+    X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)       \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)            \
+    X(CU_STREAM_CAPTURE_STATUS_NONE, 0)             \
+    X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)           \
+    X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2)      \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
+    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)        \
+    X(CU_GET_PROC_ADDRESS_SUCCESS, 0)               \
+    X(CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, 1)      \
     X(CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT, 2)
 
 #define FAKE_CUDA_ENUMERATORS_12_5(X) \
@@ -100,7 +96,6 @@ using CUgraph = CUgraph_st*;
 using CUgraphNode = CUgraphNode_st*;
 using CUgraphExec = CUgraphExec_st*;
 using CUhostFn = void (*)(void*);
-using CUstreamCallback = void (*)(CUstream, CUresult, void*);
 
 inline constexpr std::uintptr_t legacy_stream = 1;
 inline constexpr std::uintptr_t per_thread_stream = 2;

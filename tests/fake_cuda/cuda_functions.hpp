@@ -8,7 +8,6 @@
     X(cuDriverGetVersion, cuDriverGetVersion, 2020, (int*)) \
     X(cuGetProcAddress_v2, cuGetProcAddress, 12000, (const char*, void**, int, std::uint64_t, int*)) \
     X(cuGetErrorName, cuGetErrorName, 6000, (CUresult, const char**)) \
-    X(cuGetErrorString, cuGetErrorString, 6000, (CUresult, const char**)) \
     X(cuDeviceGetCount, cuDeviceGetCount, 2000, (int*)) \
     X(cuDeviceGet, cuDeviceGet, 2000, (CUdevice*, int)) \
     X(cuDeviceGetName, cuDeviceGetName, 2000, (char*, int, CUdevice)) \
@@ -16,7 +15,6 @@
     X(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, 7000, (CUcontext*, CUdevice)) \
     X(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease, 11000, (CUdevice)) \
     X(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset, 11000, (CUdevice)) \
-    X(cuDevicePrimaryCtxGetState, cuDevicePrimaryCtxGetState, 7000, (CUdevice, unsigned*, int*)) \
     X(cuCtxCreate_v2, cuCtxCreate, 3020, (CUcontext*, unsigned, CUdevice)) \
     X(cuCtxCreate_v3, cuCtxCreate, 11040, (CUcontext*, void*, int, unsigned, CUdevice)) \
     X(cuCtxDestroy_v2, cuCtxDestroy, 4000, (CUcontext)) \
@@ -27,20 +25,16 @@
     X(cuCtxGetId, cuCtxGetId, 12000, (CUcontext, unsigned long long*)) \
     X(cuCtxGetDevice, cuCtxGetDevice, 2000, (CUdevice*)) \
     X(cuCtxSynchronize, cuCtxSynchronize, 2000, ()) \
-    X(cuCtxGetStreamPriorityRange, cuCtxGetStreamPriorityRange, 5050, (int*, int*)) \
     X(cuStreamCreate, cuStreamCreate, 2000, (CUstream*, unsigned)) \
     X(cuStreamCreateWithPriority, cuStreamCreateWithPriority, 5050, (CUstream*, unsigned, int)) \
     X(cuStreamDestroy_v2, cuStreamDestroy, 4000, (CUstream)) \
     X(cuStreamGetCtx, cuStreamGetCtx, 9020, (CUstream, CUcontext*)) \
     X(cuStreamGetId, cuStreamGetId, 12000, (CUstream, unsigned long long*)) \
-    X(cuStreamGetFlags, cuStreamGetFlags, 5050, (CUstream, unsigned*)) \
     X(cuStreamGetPriority, cuStreamGetPriority, 5050, (CUstream, int*)) \
     X(cuStreamQuery, cuStreamQuery, 2000, (CUstream)) \
     X(cuStreamSynchronize, cuStreamSynchronize, 2000, (CUstream)) \
     X(cuStreamWaitEvent, cuStreamWaitEvent, 3020, (CUstream, CUevent, unsigned)) \
     X(cuStreamWaitValue32_v2, cuStreamWaitValue32, 11070, (CUstream, CUdeviceptr, std::uint32_t, unsigned)) \
-    X(cuStreamWriteValue32_v2, cuStreamWriteValue32, 11070, (CUstream, CUdeviceptr, std::uint32_t, unsigned)) \
-    X(cuStreamAddCallback, cuStreamAddCallback, 5000, (CUstream, CUstreamCallback, void*, unsigned)) \
     X(cuLaunchHostFunc, cuLaunchHostFunc, 10000, (CUstream, CUhostFn, void*)) \
     X(cuStreamBeginCapture_v2, cuStreamBeginCapture, 10010, (CUstream, int)) \
     X(cuStreamEndCapture, cuStreamEndCapture, 10000, (CUstream, CUgraph*)) \
@@ -57,20 +51,14 @@
     X(cuIpcGetEventHandle, cuIpcGetEventHandle, 4010, (CUipcEventHandle*, CUevent)) \
     X(cuIpcOpenEventHandle, cuIpcOpenEventHandle, 4010, (CUevent*, CUipcEventHandle)) \
     X(cuModuleLoadData, cuModuleLoadData, 2000, (CUmodule*, const void*)) \
-    X(cuModuleLoadDataEx, cuModuleLoadDataEx, 2010, (CUmodule*, const void*, unsigned, int*, void**)) \
     X(cuModuleUnload, cuModuleUnload, 2000, (CUmodule)) \
     X(cuModuleGetFunction, cuModuleGetFunction, 2000, (CUfunction*, CUmodule, const char*)) \
     X(cuLaunchKernel, cuLaunchKernel, 4000, (CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream, void**, void**)) \
     X(cuMemAlloc_v2, cuMemAlloc, 3020, (CUdeviceptr*, std::size_t)) \
     X(cuMemFree_v2, cuMemFree, 3020, (CUdeviceptr)) \
     X(cuMemHostAlloc, cuMemHostAlloc, 2020, (void**, std::size_t, unsigned)) \
-    X(cuMemAllocHost_v2, cuMemAllocHost, 3020, (void**, std::size_t)) \
-    X(cuMemFreeHost, cuMemFreeHost, 2000, (void*)) \
     X(cuMemHostRegister_v2, cuMemHostRegister, 6050, (void*, std::size_t, unsigned)) \
-    X(cuMemHostUnregister, cuMemHostUnregister, 4000, (void*)) \
     X(cuMemHostGetDevicePointer_v2, cuMemHostGetDevicePointer, 3020, (CUdeviceptr*, void*, unsigned)) \
-    X(cuMemcpyHtoD_v2, cuMemcpyHtoD, 3020, (CUdeviceptr, const void*, std::size_t)) \
-    X(cuMemcpyDtoH_v2, cuMemcpyDtoH, 3020, (void*, CUdeviceptr, std::size_t)) \
     X(cuGraphCreate, cuGraphCreate, 10000, (CUgraph*, unsigned)) \
     X(cuGraphDestroy, cuGraphDestroy, 10000, (CUgraph)) \
     X(cuGraphAddKernelNode_v2, cuGraphAddKernelNode, 12000, (CUgraphNode*, CUgraph, const CUgraphNode*, std::size_t, const CUDA_KERNEL_NODE_PARAMS*)) \
@@ -85,7 +73,6 @@
     X(cuDevSmResourceSplitByCount, cuDevSmResourceSplitByCount, 12040, (CUdevResource*, unsigned*, const CUdevResource*, CUdevResource*, unsigned, unsigned)) \
     X(cuDevResourceGenerateDesc, cuDevResourceGenerateDesc, 12040, (CUdevResourceDesc*, CUdevResource*, unsigned)) \
     X(cuGreenCtxCreate, cuGreenCtxCreate, 12040, (CUgreenCtx*, CUdevResourceDesc, CUdevice, unsigned)) \
-    X(cuGreenCtxDestroy, cuGreenCtxDestroy, 12040, (CUgreenCtx)) \
     X(cuCtxFromGreenCtx, cuCtxFromGreenCtx, 12040, (CUcontext*, CUgreenCtx)) \
     X(cuStreamGetGreenCtx, cuStreamGetGreenCtx, 12040, (CUstream, CUgreenCtx*)) \
     X(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, (CUstream*, CUgreenCtx, unsigned, int)) \

@@ -124,7 +124,6 @@ CUresult healthy_current_context(ContextPtr& context);
 ContextPtr make_context(CUdevice device, CUcontext handle = nullptr);
 void destroy_context(const ContextPtr& context);
 CUresult retain_primary_context(CUdevice ordinal, ContextPtr& context);
-CUresult release_primary_context(CUdevice ordinal);
 
 // ---- stream.cpp
 

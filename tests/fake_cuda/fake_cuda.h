@@ -32,9 +32,6 @@ void fake_cuda_fail_call(const char* name, int64_t nth, int32_t error);
 /* The symbol whose call failed since the last fake_cuda_fail_call, or NULL. */
 const char* fake_cuda_failed_call(void);
 
-/* The version to report. Newer functions are hidden from cuGetProcAddress and abort if called. */
-void fake_cuda_set_version(int32_t reported);
-
 /* cuGetProcAddress succeeds with a null pointer for this one name. NULL hides nothing. */
 void fake_cuda_hide(const char* name);
 

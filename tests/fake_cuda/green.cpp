@@ -68,13 +68,6 @@ CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUde
     return CUDA_SUCCESS;
 }
 
-CUresult cuGreenCtxDestroy(CUgreenCtx green) {
-    ENTER(cuGreenCtxDestroy);
-    const ContextPtr context = find_green(green);
-    destroy_context(context);
-    return release_primary_context(context->device);
-}
-
 CUresult cuCtxFromGreenCtx(CUcontext* context, CUgreenCtx green) {
     ENTER(cuCtxFromGreenCtx);
     if (context == nullptr) return CUDA_ERROR_INVALID_VALUE;

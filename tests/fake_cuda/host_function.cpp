@@ -11,7 +11,11 @@ struct Progress {
     bool returned = false;
 };
 
-CUresult queue_host_function(CUstream handle, std::function<void(CUresult)> function) {
+} // namespace
+
+CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* data) {
+    ENTER(cuLaunchHostFunc);
+    if (function == nullptr) return CUDA_ERROR_INVALID_VALUE;
     StreamPtr stream;
     TRY(find_stream_for_launch(handle, stream));
     if (stream->capture) crash("host functions in graphs are not modelled");
@@ -23,33 +27,16 @@ CUresult queue_host_function(CUstream handle, std::function<void(CUresult)> func
     };
     TRY(submit(stream, std::move(work)));
 
-    std::thread([context = stream->context, progress, function = std::move(function)] {
+    std::thread([context = stream->context, progress, function, data] {
         std::unique_lock lock(driver().mutex);
         const CUresult status = block_until(*context, [&] { return progress->reached; });
         lock.unlock();
-        function(status);
+        if (status == CUDA_SUCCESS) function(data);
         lock.lock();
         progress->returned = true;
         advance();
     }).detach();
     return CUDA_SUCCESS;
-}
-
-} // namespace
-
-CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
-    ENTER(cuLaunchHostFunc);
-    if (function == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    return queue_host_function(stream, [=](CUresult status) {
-        if (status == CUDA_SUCCESS) function(data);
-    });
-}
-
-CUresult cuStreamAddCallback(CUstream stream, CUstreamCallback function, void* data,
-                             unsigned flags) {
-    ENTER(cuStreamAddCallback);
-    if (function == nullptr || flags != 0) return CUDA_ERROR_INVALID_VALUE;
-    return queue_host_function(stream, [=](CUresult status) { function(stream, status, data); });
 }
 
 } // namespace fake_cuda

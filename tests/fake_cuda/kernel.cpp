@@ -44,18 +44,6 @@ bool find_entry(const std::string& ptx, Function& function) {
     return false;
 }
 
-CUresult load_module(CUmodule* handle, const void* image) {
-    if (handle == nullptr || image == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    auto module = std::make_shared<Module>();
-    TRY(healthy_current_context(module->context));
-    TRY(check_unsafe_call());
-    module->ptx = static_cast<const char*>(image);
-    if (module->ptx.find(".entry") == std::string::npos) return CUDA_ERROR_INVALID_IMAGE;
-    TRY(block_until_idle(module->context->root()));
-    *handle = driver().modules.add(std::move(module));
-    return CUDA_SUCCESS;
-}
-
 std::shared_ptr<Module> find_module(CUmodule handle) {
     auto module = driver().modules[handle];
     if (module->context->destroyed) crash("the module's context was destroyed or reset");
@@ -75,11 +63,6 @@ CUresult kernel_work(const Function& function, void** parameters, Work& work) {
         work.on_end = [target = parameter<CUdeviceptr>(parameters, 1),
                        value = parameter<std::uint32_t>(parameters, 2)](Context& context) {
             is_mapped(target, sizeof value) ? device_store(target, value) : fault(context);
-        };
-    } else if (name == "wait_flag") {
-        work.may_start = [flag = parameter<CUdeviceptr>(parameters, 0),
-                          value = parameter<std::uint32_t>(parameters, 1)] {
-            return device_load(flag) >= value;
         };
     } else if (name == "evt_flush_read" || name == "evt_flush_write") {
         const auto bytes = parameter<std::uint64_t>(parameters, 1);
@@ -109,15 +92,17 @@ CUresult finish_launch(const Stream& stream) {
     return block_until_done(*stream.context, {stream.last});
 }
 
-CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
     ENTER(cuModuleLoadData);
-    return load_module(module, image);
-}
-
-CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned /*option_count*/,
-                            int* /*options*/, void** /*values*/) {
-    ENTER(cuModuleLoadDataEx);
-    return load_module(module, image);
+    if (handle == nullptr || image == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    auto module = std::make_shared<Module>();
+    TRY(healthy_current_context(module->context));
+    TRY(check_unsafe_call());
+    module->ptx = static_cast<const char*>(image);
+    if (module->ptx.find(".entry") == std::string::npos) return CUDA_ERROR_INVALID_IMAGE;
+    TRY(block_until_idle(module->context->root()));
+    *handle = driver().modules.add(std::move(module));
+    return CUDA_SUCCESS;
 }
 
 CUresult cuModuleUnload(CUmodule handle) {

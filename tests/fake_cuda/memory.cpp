@@ -1,8 +1,6 @@
 // Memory. A device address is a host address.
 #include <sys/mman.h>
 
-#include <cstring>
-
 #include "driver.hpp"
 
 namespace fake_cuda {
@@ -35,29 +33,6 @@ CUresult allocate(void** result, std::size_t size, Memory::Kind kind) {
     if (memory == MAP_FAILED) return CUDA_ERROR_OUT_OF_MEMORY;
     driver().memory[address_of(memory)] = {context, kind, size};
     *result = memory;
-    return CUDA_SUCCESS;
-}
-
-CUresult release(CUdeviceptr address, Memory::Kind kind, CUresult if_unknown) {
-    auto& regions = driver().memory;
-    const auto found = regions.find(address);
-    if (found == regions.end() || found->second.kind != kind) return if_unknown;
-    TRY(check_unsafe_call());
-    const Memory memory = found->second;
-    Context& context = memory.context->root();
-    ++context.blocked_frees;
-    const CUresult result = block_until_idle(context);
-    --context.blocked_frees;
-    if (regions.erase(address) != 0) unmap(address, memory);
-    return result;
-}
-
-CUresult copy(void* to, const void* from, std::size_t size, CUdeviceptr on_device) {
-    StreamPtr stream;
-    TRY(find_stream_for_work(nullptr, stream));
-    TRY(block_until_done(*stream->context, work_ahead(*stream)));
-    if (!is_mapped(on_device, size)) return CUDA_ERROR_INVALID_VALUE;
-    std::memcpy(to, from, size);
     return CUDA_SUCCESS;
 }
 
@@ -101,22 +76,24 @@ CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t size) {
 CUresult cuMemFree_v2(CUdeviceptr address) {
     ENTER(cuMemFree_v2);
     if (address == 0) return CUDA_SUCCESS;
-    return release(address, Memory::Kind::device, CUDA_ERROR_INVALID_VALUE);
+    auto& regions = driver().memory;
+    const auto found = regions.find(address);
+    if (found == regions.end() || found->second.kind != Memory::Kind::device) {
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    TRY(check_unsafe_call());
+    const Memory memory = found->second;
+    Context& context = memory.context->root();
+    ++context.blocked_frees;
+    const CUresult result = block_until_idle(context);
+    --context.blocked_frees;
+    if (regions.erase(address) != 0) unmap(address, memory);
+    return result;
 }
 
 CUresult cuMemHostAlloc(void** memory, std::size_t size, unsigned /*flags*/) {
     ENTER(cuMemHostAlloc);
     return allocate(memory, size, Memory::Kind::pinned);
-}
-
-CUresult cuMemAllocHost_v2(void** memory, std::size_t size) {
-    ENTER(cuMemAllocHost_v2);
-    return allocate(memory, size, Memory::Kind::pinned);
-}
-
-CUresult cuMemFreeHost(void* memory) {
-    ENTER(cuMemFreeHost);
-    return release(address_of(memory), Memory::Kind::pinned, CUDA_ERROR_INVALID_VALUE);
 }
 
 CUresult cuMemHostRegister_v2(void* memory, std::size_t size, unsigned flags) {
@@ -130,12 +107,6 @@ CUresult cuMemHostRegister_v2(void* memory, std::size_t size, unsigned flags) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemHostUnregister(void* memory) {
-    ENTER(cuMemHostUnregister);
-    return release(address_of(memory), Memory::Kind::registered,
-                   CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
-}
-
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* memory, unsigned flags) {
     ENTER(cuMemHostGetDevicePointer_v2);
     ContextPtr context;
@@ -145,16 +116,6 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* memory, unsign
     }
     *address = address_of(memory);
     return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void* from, std::size_t size) {
-    ENTER(cuMemcpyHtoD_v2);
-    return copy(pointer(to), from, size, to);
-}
-
-CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, std::size_t size) {
-    ENTER(cuMemcpyDtoH_v2);
-    return copy(to, pointer(from), size, from);
 }
 
 } // namespace fake_cuda

@@ -33,11 +33,12 @@ double setting(const char* variable, double fallback) {
     return text != nullptr && *text != '\0' ? std::strtod(text, nullptr) : fallback;
 }
 
+const int version = static_cast<int>(setting("FAKE_CUDA_VERSION", 13000));
+
 enum class Phase : std::uint8_t { loaded, initialised, forked, exited };
 
 // Atomics, because the child of a fork may find the lock taken for ever.
 std::atomic<Phase> phase{Phase::loaded};
-std::atomic<int> version{static_cast<int>(setting("FAKE_CUDA_VERSION", 13000))};
 std::atomic<bool> is_stub{setting("FAKE_CUDA_STUB", 0) != 0};
 std::atomic<const char*> hidden_name;
 std::array<std::atomic<std::int64_t>, function_count> call_counts;
@@ -91,18 +92,6 @@ void shut_down() {
     advance();
     remove_shared_files();
     phase = Phase::exited;
-}
-
-CUresult error_name(CUresult error, const char** name) {
-    if (name == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    *name = nullptr;
-    if (is_stub) return CUDA_ERROR_STUB_LIBRARY;
-    if (phase == Phase::exited) return CUDA_ERROR_DEINITIALIZED;
-#define MATCH(constant, value) \
-    if (error == (value)) *name = #constant;
-    FAKE_CUDA_RESULTS(MATCH)
-#undef MATCH
-    return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 template <class Objects>
@@ -223,8 +212,17 @@ CUresult cuGetProcAddress_v2(const char* name, void** address, int wanted, std::
     return CUDA_SUCCESS;
 }
 
-CUresult cuGetErrorName(CUresult error, const char** name) { return error_name(error, name); }
-CUresult cuGetErrorString(CUresult error, const char** text) { return error_name(error, text); }
+CUresult cuGetErrorName(CUresult error, const char** name) {
+    if (name == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    *name = nullptr;
+    if (is_stub) return CUDA_ERROR_STUB_LIBRARY;
+    if (phase == Phase::exited) return CUDA_ERROR_DEINITIALIZED;
+#define MATCH(constant, value) \
+    if (error == (value)) *name = #constant;
+    FAKE_CUDA_RESULTS(MATCH)
+#undef MATCH
+    return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
 
 } // namespace fake_cuda
 
@@ -273,7 +271,6 @@ void fake_cuda_fail_call(const char* name, int64_t nth, int32_t error) {
 }
 
 const char* fake_cuda_failed_call() { return failed_symbol; }
-void fake_cuda_set_version(int32_t reported) { version = reported; }
 void fake_cuda_hide(const char* name) { hidden_name = lasting_name(name); }
 void fake_cuda_set_stub(int32_t on) { is_stub = on != 0; }
 

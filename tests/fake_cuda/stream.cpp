@@ -30,12 +30,6 @@ CUresult find_stream_for_query(CUstream handle, StreamPtr& stream) {
     return block_until(*stream->context, [&] { return stream->blocked_launchers == 0; });
 }
 
-CUresult check_word(CUdeviceptr address) {
-    if (address % sizeof(std::uint32_t) != 0) return CUDA_ERROR_INVALID_VALUE;
-    if (!is_mapped(address, sizeof(std::uint32_t))) crash("the word is not registered memory");
-    return CUDA_SUCCESS;
-}
-
 } // namespace
 
 CUresult create_stream(CUstream* stream, const ContextPtr& context, unsigned flags, int priority) {
@@ -90,15 +84,6 @@ CUresult submit(const StreamPtr& stream, Work work) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
-    ENTER(cuCtxGetStreamPriorityRange);
-    ContextPtr context;
-    TRY(healthy_current_context(context));
-    if (least != nullptr) *least = 0;
-    if (greatest != nullptr) *greatest = greatest_priority;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
     ENTER(cuStreamCreate);
     return create_in_current_context(stream, flags, 0);
@@ -141,15 +126,6 @@ CUresult cuStreamGetId(CUstream handle, unsigned long long* id) {
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
-    ENTER(cuStreamGetFlags);
-    if (flags == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    StreamPtr stream;
-    TRY(find_stream(handle, stream));
-    *flags = stream->flags;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuStreamGetPriority(CUstream handle, int* priority) {
     ENTER(cuStreamGetPriority);
     if (priority == nullptr) return CUDA_ERROR_INVALID_VALUE;
@@ -180,25 +156,12 @@ CUresult cuStreamWaitValue32_v2(CUstream handle, CUdeviceptr address, std::uint3
     ENTER(cuStreamWaitValue32_v2);
     StreamPtr stream;
     TRY(find_stream_for_launch(handle, stream));
-    if (flags > CU_STREAM_WAIT_VALUE_EQ) return CUDA_ERROR_NOT_SUPPORTED;
-    TRY(check_word(address));
+    if (flags != CU_STREAM_WAIT_VALUE_GEQ) crash("no other comparison is modelled");
+    if (address % sizeof value != 0) return CUDA_ERROR_INVALID_VALUE;
+    if (!is_mapped(address, sizeof value)) crash("the word is not registered memory");
     Work gate;
-    gate.may_start = [=] {
-        const auto lead = static_cast<std::int32_t>(device_load(address) - value);
-        return flags == CU_STREAM_WAIT_VALUE_EQ ? lead == 0 : lead >= 0;
-    };
+    gate.may_start = [=] { return static_cast<std::int32_t>(device_load(address) - value) >= 0; };
     return submit(stream, std::move(gate));
-}
-
-CUresult cuStreamWriteValue32_v2(CUstream handle, CUdeviceptr address, std::uint32_t value,
-                                 unsigned /*flags*/) {
-    ENTER(cuStreamWriteValue32_v2);
-    StreamPtr stream;
-    TRY(find_stream_for_launch(handle, stream));
-    TRY(check_word(address));
-    Work write;
-    write.on_end = [=](Context&) { device_store(address, value); };
-    return submit(stream, std::move(write));
 }
 
 } // namespace fake_cuda
