@@ -58,7 +58,7 @@ TEST_CASE_METHOD(KeepsThread, "There is no device past the last one", "[context]
         CHECK_ERROR_MENTIONS(std::to_string(device));
         CHECK(is_invalid(context));
     }
-    CHECK(evt_context_open(backend(), -1, context.out()) != EVT_OK);
+    CHECK_STATUS(evt_context_open(backend(), -1, context.out()), EVT_ERROR_INVALID_ARGUMENT);
     CHECK_ERROR_MENTIONS("-1");
     CHECK(is_invalid(context));
 }
@@ -278,7 +278,7 @@ TEST_CASE("Without OpenCL its probes say no and leave the last error alone", "[c
 }
 
 TEST_CASE_METHOD(OnDevice, "A pop of another backend's context undoes no push", "[context]") {
-    if (on_host()) return skip("needs a second backend");
+    if (on_host()) skip("needs a second backend");
     Context host;
     REQUIRE_OK(evt_context_open(EVT_BACKEND_HOST, 0, host.out()));
     REQUIRE_OK(evt_context_push(context));

@@ -176,6 +176,7 @@ TEST_CASE("A trace's thread blocks signals and ends with the trace", "[process]"
     Trace trace = make_trace();
     CHECK(threads.ids().empty());
     add_zone(trace, device.stream);
+    CHECK_FALSE(threads.ids().empty());
     for (const pid_t id : threads.ids()) check_blocks_signals(id);
     trace.reset();
     CHECK(threads.are_gone());

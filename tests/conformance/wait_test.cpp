@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <deque>
 #include <vector>
 
 #include "support/test.hpp"
@@ -253,13 +254,12 @@ TEST_CASE_METHOD(OnDevice, "A wait goes on when its handles are destroyed", "[wa
 TEST_CASE_METHOD(OnDevice, "Many threads can wait for one event", "[wait]") {
     Gate gate(stream);
     const Event event = recorded_event(stream);
-    std::vector<std::jthread> waiters(8);
-    for (std::jthread& waiter : waiters) {
-        waiter = std::jthread([&] {
-            CHECK_OK(evt_synchronize_for(event, patience));
-            EXPECT(state_of(event) == EVT_STATE_COMPLETE);
-        });
+    std::deque<BlockedCall> waiters;
+    while (waiters.size() < 8) {
+        waiters.emplace_back([&] { return evt_synchronize_for(event, patience); });
     }
-    CHECK_HELD(gate, state_of(event) == EVT_STATE_PENDING);
+    for (const BlockedCall& waiter : waiters) CHECK_HELD(gate, !waiter.has_returned());
     gate.open();
+    for (BlockedCall& waiter : waiters) CHECK_OK(waiter.join());
+    CHECK(state_of(event) == EVT_STATE_COMPLETE);
 }

@@ -124,11 +124,6 @@ TEST_CASE_METHOD(OnCuda, "Two devices order each other's streams and share a clo
     REQUIRE_OK(evt_context_info(wrap_context(native(second_device.get())), &info));
     CHECK(info.device == 1);
     check_pair_of_contexts(stream, other);
-
-    const Event unbound = make_event(nullptr);
-    REQUIRE_OK(evt_record(unbound, other));
-    CHECK_STATUS(evt_record(unbound, stream), EVT_ERROR_CONTEXT_MISMATCH);
-    CHECK_OK(evt_record(unbound, nullptr));
 }
 
 TEST_CASE_METHOD(OnCuda, "An event of one device is never reused on another", "[cuda][context]") {

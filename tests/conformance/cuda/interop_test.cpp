@@ -7,6 +7,7 @@
 #include "raw.hpp"
 #include "support/process.hpp"
 #include "support/test.hpp"
+#include "support/threads.hpp"
 
 using namespace test;
 using namespace test::cuda;
@@ -87,12 +88,22 @@ TEST_CASE_METHOD(OnCuda, "A wrapped stream is not touched once its handle is des
     raw.destroy();
 
     int32_t more = 0;
-    CHECK(evt_trace_end(trace, zone) != EVT_OK);
+    CHECK_STATUS(evt_trace_end(trace, zone), EVT_ERROR_INVALID_HANDLE);
     gate.open();
-    CHECK(evt_bench_next(bench, &more) != EVT_OK);
+    CHECK_STATUS(evt_bench_next(bench, &more), EVT_ERROR_INVALID_HANDLE);
     CHECK_OK(evt_synchronize_for(event, patience));
     CHECK_OK(next_completion(notifier).status);
     CHECK_OK(evt_context_synchronize(context));
+}
+
+TEST_CASE_METHOD(OnCuda, "A stream's priority reaches the driver", "[cuda][stream]") {
+    needs_test_driver(); // a device may have no priorities
+    const auto get = reinterpret_cast<int (*)(CUstream, int*)>(exported("cuStreamGetPriority"));
+    Stream urgent;
+    int priority = 0;
+    REQUIRE_OK(evt_stream_create(context, 0, -2, urgent.out()));
+    REQUIRE_CU(get(native(urgent.get()), &priority));
+    CHECK(priority == -2);
 }
 
 TEST_CASE_METHOD(OnCuda, "The legacy stream is ordered with blocking streams only",
@@ -186,14 +197,11 @@ TEST_CASE_METHOD(OnCuda, "Destroying a wrapped event cancels its waits and watch
     const Gate gate(stream);
     REQUIRE_OK(evt_record(event, stream));
     REQUIRE_OK(evt_notifier_watch(notifier, event, 5));
-    evt_status waited = EVT_OK;
-    std::thread waiter([&, handle = event.get()] { waited = evt_synchronize(handle); });
+    BlockedCall waiter([handle = event.get()] { return evt_synchronize(handle); });
     CHECK_FALSE(is_readable(notifier, 10 * ms));
     event.reset();
     raw.destroy();
-    waiter.join();
-    // On a busy machine the destroy can come before the wait begins.
-    if (waited != EVT_ERROR_INVALID_HANDLE) CHECK_STATUS(waited, EVT_ERROR_CANCELLED);
+    CHECK_STATUS(waiter.join(), EVT_ERROR_CANCELLED);
     const evt_completion completion = next_completion(notifier);
     CHECK(completion.tag == 5);
     CHECK_STATUS(completion.status, EVT_ERROR_CANCELLED);
@@ -256,11 +264,12 @@ TEST_CASE("The pool is bounded, and takes no event that others could record", "[
         check_destroy_frees(std::move(captured));
     }
 
-    constexpr int64_t many = 40000;
-    std::vector<Event> events(many);
+    constexpr int64_t kept_by_context_and_thread = 4096 + 64;
+    const int64_t before = FAKE(live)(FAKE_CUDA_EVENTS);
+    std::vector<Event> events(2 * kept_by_context_and_thread);
     for (Event& event : events) event = recorded_event(device.stream, EVT_DISABLE_TIMING);
     events.clear();
-    CHECK(FAKE(live)(FAKE_CUDA_EVENTS) < many / 2);
+    CHECK(FAKE(live)(FAKE_CUDA_EVENTS) - before <= kept_by_context_and_thread);
 }
 
 TEST_CASE("The CUDA runtime's objects work, before and after its reset", "[cuda][wrap]") {

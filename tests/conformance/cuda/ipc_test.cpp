@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <random>
 
 #include "raw.hpp"
@@ -163,6 +164,23 @@ TEST_CASE_METHOD(OnCuda, "An exporter's death ends in a timeout or a refusal", "
         CHECK_STATUS(opened, EVT_ERROR_INVALID_ARGUMENT);
     }
     CHECK_OK(evt_synchronize_for(recorded_event(stream), patience));
+}
+
+TEST_CASE_METHOD(OnCuda, "A slot outside the exporter's table never reaches the 13.0 driver",
+                 "[cuda][ipc]") {
+    needs_test_driver();
+    auto info = sized<evt_device_info>();
+    REQUIRE_OK(evt_context_info(context, &info));
+    if (info.driver_version != 13000) skip("only that driver's format is known");
+    Peer peer("Child: exports a pending event");
+    Bytes bytes = peer.receive();
+    const uint64_t slot = 4096;
+    std::memcpy(&bytes.at(2 * sizeof slot), &slot, sizeof slot);
+    const int64_t opens = FAKE(calls)("cuIpcOpenEventHandle");
+    CHECK_STATUS(evt_ipc_open(context, bytes.data(), Event().out()), EVT_ERROR_INVALID_ARGUMENT);
+    CHECK(FAKE(calls)("cuIpcOpenEventHandle") == opens);
+    peer.send();
+    CHECK(peer.child().wait().exit_code == 0);
 }
 
 TEST_CASE_METHOD(OnCuda, "The exported bytes are the driver's own", "[cuda][ipc]") {

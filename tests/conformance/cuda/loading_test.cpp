@@ -138,7 +138,7 @@ TEST_CASE("Any other failure of cuInit keeps the driver's code", "[cuda][load]")
     if (!in_fresh_process()) return;
     FAKE(fail_call)("cuInit", 1, fake_cuda::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
     int32_t count = 0;
-    CHECK(evt_device_count(EVT_BACKEND_CUDA, &count) != EVT_OK);
+    CHECK_STATUS(evt_device_count(EVT_BACKEND_CUDA, &count), EVT_ERROR_DRIVER);
     CHECK(evt_last_driver_error() == fake_cuda::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
     CHECK_ERROR_MENTIONS(driver_file());
     check_cuda_works();

@@ -1,6 +1,6 @@
 // Timestamps over a day. This executable replaces CLOCK_MONOTONIC, for the library and the test
-// driver alike, with a clock that moves only when it is read or slept on: the day passes at once,
-// and a busy machine changes nothing.
+// driver alike, with a clock that moves only when it is read or that driver sleeps: the day passes
+// at once, and a busy machine changes nothing.
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,8 +23,6 @@ constexpr int64_t hour = 60 * minute;
 constexpr int64_t tolerance = 10 * us;
 
 std::atomic<int64_t> simulated_ns{hour};
-
-int64_t to_ns(const timespec& time) { return (time.tv_sec * second) + time.tv_nsec; }
 
 struct OnSimulatedClock : OnCuda {
     Event event = make_event(context);
@@ -65,15 +63,9 @@ extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
     return 0;
 }
 
-extern "C" int clock_nanosleep(clockid_t /*clock*/, int flags, const timespec* time,
-                               timespec* /*left*/) {
-    const int64_t from = (flags & TIMER_ABSTIME) != 0 ? simulated_ns.load() : 0;
-    simulated_ns += std::max<int64_t>(to_ns(*time) - from, 0);
+extern "C" int nanosleep(const timespec* time, timespec* /*left*/) {
+    simulated_ns += (time->tv_sec * second) + time->tv_nsec;
     return 0;
-}
-
-extern "C" int nanosleep(const timespec* time, timespec* left) {
-    return clock_nanosleep(CLOCK_MONOTONIC, 0, time, left);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
