@@ -171,6 +171,28 @@ TEST_CASE_METHOD(OnHost, "Running out of descriptors is refused, and passes", "[
     CHECK_OK(evt_notifier_create(Notifier().out()));
 }
 
+TEST_CASE("The number of gated benches has its stated limit", "[limits]") {
+    needs_test_driver();
+    if (under_asan || under_tsan) skip("a thousand threads are too slow under a sanitizer");
+    constexpr size_t limit = 1024;
+    const OnDevice device;
+    auto options = sized<evt_bench_options>();
+    options.flags = EVT_BENCH_NO_CALIBRATION;
+    options.warmup_runs = 1;
+    std::vector<Bench> benches;
+    const auto run_into_gate = [&] {
+        const Bench& bench =
+            benches.emplace_back(make_bench(make_stream(device.context), &options));
+        int32_t more = 0;
+        const evt_status warm_up = evt_bench_next(bench, &more);
+        return warm_up != EVT_OK ? warm_up : evt_bench_next(bench, &more);
+    };
+    CHECK(add_until(EVT_ERROR_LIMIT, limit, run_into_gate) == limit);
+    CHECK_ERROR_MENTIONS(std::to_string(limit));
+    benches.front().reset();
+    CHECK(add_until(EVT_ERROR_LIMIT, 1, run_into_gate) == 1);
+}
+
 // These two take gigabytes, so they run only when asked for: stress "[huge]".
 
 TEST_CASE_METHOD(OnHost, "The number of live handles has its stated limit", "[.][huge]") {

@@ -2,6 +2,7 @@ stress = executable(
   'stress',
   'arena.cpp',
   'limits_test.cpp',
+  'model.cpp',
   'model_observing.cpp',
   'model_ordering.cpp',
   'model_test.cpp',

@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "random.hpp"
@@ -209,6 +210,9 @@ private:
     std::array<uint64_t, 32> count_by_status_{};
     std::set<const char*> seen_;
 };
+
+// The name of the function that a call or a declaration is of.
+std::string function_in(std::string_view text);
 
 struct Step {
     size_t weight;

@@ -18,8 +18,10 @@ using StreamPick = Pick<evt_stream, StreamState>;
 void ask_about_library(Model& m) {
     ASK(evt_version() >> 16, EVT_VERSION_MAJOR);
     ASK(evt_status_name(static_cast<evt_status>(m.random.bits()))[0], 'E');
-    ASK(evt_last_error() != nullptr, true);
-    ASK(evt_last_driver_error() == evt_last_driver_error(), true);
+    m.fails_if(true, EVT_ERROR_INVALID_HANDLE);
+    CALL(evt_synchronize(nullptr));
+    ASK(evt_last_error(), std::string_view("evt_synchronize: the event handle is NULL"));
+    ASK(evt_last_driver_error(), 0);
     ASK(evt_have_opencl(), on_opencl() ? 1 : 0);
     ASK(evt_have_amd_blas() <= evt_have_opencl(), true);
     ASK(evt_have_amd_fft() <= evt_have_opencl(), true);
