@@ -49,6 +49,11 @@ Status Bench::start() {
 Status Bench::advance() {
     if (step_ == Step::kRunning) EVT_TRY(end_run());
     if (stop_reason_ != EVT_STOP_NONE) return EVT_OK;
+    if (cadence_.run_up > 0 && run_up_ != RunUp::kBlocks && now_ns() < run_up_ends_at_) {
+        --cadence_.run_up;
+        run_up_ = RunUp::kTried;
+        return sampler_.begin_run_up(flush_);
+    }
     step_ = Step::kAdmitted;
     return plan_.manual_start ? EVT_OK : begin_run();
 }
@@ -68,6 +73,7 @@ Status Bench::end_run() {
     if (sampling_ && !lost_gate) return collect(std::move(latest));
 
     unread_ = {};
+    cadence_ = {};
     double ms = 0;
     EVT_TRY(sampler_.await(std::move(latest), ms));
     if (lost_gate) return begin_sampling();
@@ -76,12 +82,9 @@ Status Bench::end_run() {
     return is_warm() ? begin_sampling() : EVT_OK;
 }
 
-// Tensor cores that have idled for microseconds run the next kernel some percent slower. So one
-// sample stays in flight while the next is queued, unless the caller resets inputs in between.
 Status Bench::collect(QueuedSample latest) {
     if (unread_.stop) EVT_TRY(read_sample(std::move(unread_)));
-    const bool may_lag = sampler_.is_gated() && !plan_.manual_start;
-    if (may_lag && stop_reason_ == EVT_STOP_NONE &&
+    if (cadence_.overlaps && stop_reason_ == EVT_STOP_NONE &&
         limit_at(samples_.size() + 1) == EVT_STOP_NONE) {
         unread_ = std::move(latest);
         return EVT_OK;
@@ -95,6 +98,13 @@ Status Bench::read_sample(QueuedSample sample) {
     const Lock lock(results_mutex_);
     EVT_TRY(samples_.add(ms));
     if (stop_reason_ == EVT_STOP_NONE) stop_reason_ = reason_to_stop();
+    // A caller that resets its inputs needs the last run to be over.
+    if (sampler_.is_gated() && !plan_.manual_start) {
+        const size_t count = samples_.size();
+        cadence_ =
+            Cadence::after(to_ns(samples_.calibrated(count - 1)), flush_ != Flush::kNone, count);
+        run_up_ends_at_ = now_ns() + 2 * Cadence::kRunUpTime;
+    }
     return EVT_OK;
 }
 
@@ -103,9 +113,12 @@ bool Bench::is_warm() const {
            (warmup_runs_ >= plan_.min_warmup_runs && now_ns() - stage_began_at_ >= kWarmupTime);
 }
 
-// Comes a second time if the gate is lost, since gated and ungated samples do not mix.
+// Comes again if the gate is lost, since gated and ungated samples do not mix.
 Status Bench::begin_sampling() {
-    if (!std::exchange(sampling_, true) && plan_.gate) {
+    // Work that waits for its own previous run blocks behind the gate only in a run-up.
+    const bool retry = run_up_ == RunUp::kTried;
+    if (retry) run_up_ = RunUp::kBlocks;
+    if ((!std::exchange(sampling_, true) || retry) && plan_.gate) {
         EVT_TRY(sampler_.add_gate(
             std::clamp(4 * host_time_of_run_, kLeastGatePatience, kMostGatePatience)));
     }

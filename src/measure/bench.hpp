@@ -5,6 +5,7 @@
 #include "core/base/mutex.hpp"
 #include "core/handle_table.hpp"
 #include "measure/bench_plan.hpp"
+#include "measure/cadence.hpp"
 #include "measure/sample_set.hpp"
 #include "measure/sampler.hpp"
 
@@ -25,6 +26,7 @@ public:
 
 private:
     enum class Step : uint8_t { kBetweenRuns, kAdmitted, kRunning };
+    enum class RunUp : uint8_t { kUntried, kTried, kBlocks };
 
     Status advance();
     Status begin_run();
@@ -43,6 +45,9 @@ private:
     Mutex mutex_; // held across waits for the GPU
     Sampler sampler_;
     QueuedSample unread_;
+    Cadence cadence_;
+    RunUp run_up_ = RunUp::kUntried;
+    int64_t run_up_ends_at_ = 0; // a host that is slower than the work gains nothing by going on
     Step step_ = Step::kBetweenRuns;
     bool sampling_ = false;
 

@@ -16,6 +16,7 @@ Status Gate::set_up() {
 }
 
 Status Gate::close(const StreamTarget& stream) {
+    if (deadline_.load() != kNever) return EVT_OK;
     // The ticket comes first: either the watchdog's last act opens it, or we see that act here.
     const uint32_t ticket = ticket_.fetch_add(1) + 1;
     if (was_forced()) return EVT_OK;

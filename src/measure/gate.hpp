@@ -18,7 +18,7 @@ public:
     ~Gate();
 
     [[nodiscard]] Status set_up();
-    // Does nothing once the gate has been forced.
+    // Does nothing if it is closed already, or has been forced.
     [[nodiscard]] Status close(const StreamTarget& stream);
     void open();
     [[nodiscard]] bool was_forced() const { return forced_.load(); }

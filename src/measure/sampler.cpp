@@ -11,6 +11,7 @@ constexpr int64_t kDelivery = 4 * kMicrosecond;
 } // namespace
 
 Status Sampler::add_gate(int64_t patience_ns) {
+    gate_was_forced_ = false;
     Instruments* instruments = stream_.context().instruments();
     if (instruments == nullptr) return EVT_OK;
     Owned<Gate> gate(new Gate(*instruments, patience_ns));
@@ -20,23 +21,32 @@ Status Sampler::add_gate(int64_t patience_ns) {
     return status == EVT_ERROR_UNSUPPORTED ? EVT_OK : status;
 }
 
-Status Sampler::begin(Flush flush, bool use_gate) {
-    StreamUse stream;
+Status Sampler::open_and_flush(StreamUse& stream, Flush flush) {
     EVT_TRY(stream_.open(stream));
     // A gate in a graph would hold every launch of it.
     EVT_TRY(check_not_capturing(*stream.context, stream.native));
-    if (flush != Flush::kNone) {
-        EVT_TRY(
-            stream.context->instruments()->flush_cache(stream.native, flush == Flush::kByWriting));
-    }
-    if (gate_ && use_gate) {
-        const Status status = gate_->close(stream);
-        if (status == EVT_ERROR_UNSUPPORTED) {
-            remove_gate();
-        } else {
-            EVT_TRY(status);
-        }
-    }
+    if (flush == Flush::kNone) return EVT_OK;
+    return stream.context->instruments()->flush_cache(stream.native, flush == Flush::kByWriting);
+}
+
+Status Sampler::close_gate(const StreamUse& stream) {
+    const Status status = gate_ ? gate_->close(stream) : EVT_OK;
+    if (status != EVT_ERROR_UNSUPPORTED) return status;
+    remove_gate();
+    return EVT_OK;
+}
+
+Status Sampler::begin_run_up(Flush flush) {
+    StreamUse stream;
+    EVT_TRY(open_and_flush(stream, flush));
+    // Ahead of the run-up, the gate leaves no pause before the sample. A flush is a pause anyway.
+    return flush == Flush::kNone ? close_gate(stream) : EVT_OK;
+}
+
+Status Sampler::begin(Flush flush, bool use_gate) {
+    StreamUse stream;
+    EVT_TRY(open_and_flush(stream, flush));
+    if (use_gate) EVT_TRY(close_gate(stream));
     return mark_stream(stream, EVT_DEFAULT, start_);
 }
 

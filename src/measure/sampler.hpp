@@ -32,6 +32,8 @@ public:
     // gate.
     [[nodiscard]] bool gate_was_forced() const { return gate_was_forced_; }
 
+    // Before a run that is not timed.
+    [[nodiscard]] Status begin_run_up(Flush flush);
     [[nodiscard]] Status begin(Flush flush, bool use_gate = true);
     [[nodiscard]] Status end(QueuedSample& sample);
     [[nodiscard]] Status await(QueuedSample sample, double& ms);
@@ -40,6 +42,8 @@ public:
     void cancel() { cancelled_.store(true); }
 
 private:
+    Status open_and_flush(StreamUse& stream, Flush flush);
+    Status close_gate(const StreamUse& stream);
     Status mark_stop(MarkerHold& stop);
 
     const StreamLink stream_;

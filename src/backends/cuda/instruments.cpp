@@ -115,7 +115,7 @@ Status CudaInstruments::make_flush_buffer() {
     EVT_TRY(
         EVT_CUDA(cuDeviceGetAttribute, &cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, device));
     flush_blocks_ = static_cast<unsigned>(multiprocessors) * kFlushBlocksPerMultiprocessor;
-    // Twice the cache, and at least the one pass of the grid that the kernels always make.
+    // Twice the cache, and at least the one pass of the grid that a reading flush always makes.
     flush_bytes_ = std::max(2 * static_cast<uint64_t>(cache_bytes) / kFlushBytesPerThread,
                             uint64_t{flush_blocks_} * kFlushThreads) *
                    kFlushBytesPerThread;
@@ -129,8 +129,10 @@ Status CudaInstruments::flush_cache(Native stream, bool by_writing) {
     EVT_TRY(load_kernels());
     EVT_TRY(make_flush_buffer());
     void* arguments[] = {&flush_buffer_, &flush_bytes_};
-    return launch(by_writing ? kFlushWrite : kFlushRead, stream, flush_blocks_, kFlushThreads,
-                  arguments);
+    if (!by_writing) return launch(kFlushRead, stream, flush_blocks_, kFlushThreads, arguments);
+    const uint64_t threads = flush_bytes_ / kFlushBytesPerThread;
+    const auto blocks = static_cast<unsigned>((threads + kFlushThreads - 1) / kFlushThreads);
+    return launch(kFlushWrite, stream, blocks, kFlushThreads, arguments);
 }
 
 // Built node by node: a capture would make other threads' context synchronizations fail meanwhile.

@@ -60,28 +60,23 @@ AGAIN:
     ret;
 }
 
+// A thread for each 16 bytes, as in PyTorch's fill: a loop leaves the cache in another state.
 .visible .entry evt_flush_write(.param .u64 buffer, .param .u64 bytes)
 {
-    .reg .u32 block, width, lane, blocks;
-    .reg .u64 base, end, at, step;
-    .reg .pred more;
+    .reg .u32 block, width, lane, zero;
+    .reg .u64 base, size, offset;
+    .reg .pred inside;
     ld.param.u64 base, [buffer];
-    ld.param.u64 end, [bytes];
-    add.u64 end, base, end;
+    ld.param.u64 size, [bytes];
     mov.u32 block, %ctaid.x;
     mov.u32 width, %ntid.x;
     mov.u32 lane, %tid.x;
-    mov.u32 blocks, %nctaid.x;
     mad.lo.u32 lane, block, width, lane;
-    mad.wide.u32 at, lane, 16, base;
-    mul.lo.u32 blocks, blocks, width;
-    mul.wide.u32 step, blocks, 16;
-    mov.u32 block, 0;
-AGAIN:
-    st.global.v4.u32 [at], {block, block, block, block};
-    add.u64 at, at, step;
-    setp.lt.u64 more, at, end;
-    @more bra AGAIN;
+    mul.wide.u32 offset, lane, 16;
+    setp.lt.u64 inside, offset, size;
+    add.u64 base, base, offset;
+    mov.u32 zero, 0;
+    @inside st.global.v4.u32 [base], {zero, zero, zero, zero};
     ret;
 }
 )ptx";

@@ -8,7 +8,7 @@
 namespace bench {
 namespace {
 
-constexpr int rounds = 7;
+constexpr int rounds = 15;
 
 std::string label(const Times& times) { return (times.cold ? "cold: " : "warm: ") + times.name; }
 

@@ -97,6 +97,50 @@ TEST_CASE_METHOD(OnBench, "The gate keeps a slow host out of the time", "[cuda][
     CHECK(plain.median_ms > 0.2);
 }
 
+TEST_CASE_METHOD(OnBench, "Only work of middling length gets untimed runs", "[cuda][bench]") {
+    options.warmup_runs = 1;
+    options.min_samples = options.max_samples = 20;
+    const auto untimed_runs = [&](uint64_t ns) {
+        int runs = 0;
+        const evt_bench_stats stats = measure_once(stream, [&] {
+            ++runs;
+            kernels.spin(raw_stream, ns);
+        });
+        CHECK(stats.count == 20);
+        return runs - 21;
+    };
+    CHECK(eventually([&] { return untimed_runs(us) == 0; }));
+    CHECK(untimed_runs(30 * us) >= 10);
+    CHECK(eventually([&] { return untimed_runs(300 * us) == 0; }));
+    options.flags = EVT_BENCH_NO_GATE;
+    CHECK(untimed_runs(30 * us) == 0);
+}
+
+TEST_CASE_METHOD(OnBench, "Work that takes its inputs in turn has each one timed",
+                 "[cuda][bench]") {
+    options.flags = EVT_BENCH_COLD; // whose run-up is the same for any length
+    options.min_samples = options.max_samples = 40;
+    const uint64_t inputs = GENERATE(2U, 3U);
+    uint64_t run = 0;
+    const evt_bench_stats stats =
+        measure(stream, [&] { kernels.spin(raw_stream, (20 + 10 * (run++ % inputs)) * us); });
+    CHECK(stats.q1_ms < 0.032);
+    CHECK(stats.q3_ms > 0.028);
+    CHECK(stats.q3_ms - stats.q1_ms > 0.008);
+}
+
+TEST_CASE_METHOD(OnBench, "Work that waits for its previous run is still gated", "[cuda][bench]") {
+    const Event previous = completed_event(stream);
+    const evt_bench_stats stats = measure(stream, [&] {
+        REQUIRE_OK(evt_synchronize_for(previous, patience));
+        kernels.spin(raw_stream, 20 * us);
+        REQUIRE_OK(evt_record(previous, stream));
+    });
+    CHECK(stats.applied == gated_and_calibrated);
+    CHECK((stats.warnings & EVT_WARNING_GATE_OPENED) == 0);
+    CHECK(stats.median_ms == Approx(0.023).margin(0.004));
+}
+
 TEST_CASE_METHOD(OnBench, "Calibration can be left out", "[cuda][bench]") {
     const evt_bench_stats calibrated = measure_spin(10 * us);
     options.flags = EVT_BENCH_NO_CALIBRATION;
@@ -176,7 +220,7 @@ TEST_CASE_METHOD(OnBench, "A kernel loaded behind the gate opens it", "[cuda][wa
     options.warmup_runs = 1;
     int run = 0;
     check_goes_ungated([&] {
-        if (++run == 3) Kernels(raw_context).spin(raw_stream, 0);
+        if (++run >= 3) Kernels(raw_context).spin(raw_stream, 0);
     });
 }
 

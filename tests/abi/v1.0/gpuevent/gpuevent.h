@@ -357,7 +357,8 @@ typedef struct evt_bench_options {
     uint32_t size;
     uint32_t flags;       /* EVT_BENCH_ bits */
     uint32_t warmup_runs; /* default: at least 2, and more for up to 2 ms */
-    uint32_t min_samples; /* taken whatever the time; default 10, or 1 if max_time_ns is set */
+    uint32_t min_samples; /* taken whatever the time; default 10, or 1 if max_time_ns is set,
+                             but 30 before target_noise stops the run */
     uint32_t max_samples; /* default 1000, or min_samples if that is more */
     uint32_t reserved;    /* 0 */
     int64_t max_time_ns;  /* for sampling; default 15 ms; may be EVT_FOREVER */
@@ -391,8 +392,8 @@ EVT_API evt_status evt_bench_create(evt_stream stream, const evt_bench_options* 
 
 /* [blocks] Ends the run in progress and begins the next. `more` becomes 1 if the caller is to queue
  * its work once more. A failure, such as TIMEOUT for a hung kernel, opens the gate and ends the
- * bench; later calls repeat it. Without EVT_BENCH_MANUAL_START, the last run may still be on the
- * GPU while `more` is 1. */
+ * bench; later calls repeat it. Without EVT_BENCH_MANUAL_START, not every run is a sample, and
+ * earlier runs may still be on the GPU while `more` is 1. */
 EVT_API evt_status evt_bench_next(evt_bench bench, int32_t* more);
 
 /* [blocks] With EVT_BENCH_MANUAL_START, once after each evt_bench_next: what was queued before is
@@ -427,7 +428,7 @@ typedef struct evt_trace_counts {
     uint64_t pending;     /* ended, and the GPU has not got there yet */
     uint64_t finished;    /* all that the summary covers */
     uint64_t dropped;     /* evicted or failed, so in no summary */
-    uint64_t overwritten; /* finished, but not in the history any more */
+    uint64_t overwritten; /* finished, but not in the history */
 } evt_trace_counts;
 
 typedef struct evt_zone_stats {
@@ -476,7 +477,7 @@ EVT_API evt_status evt_trace_summary(evt_trace trace, evt_zone_stats* rows, size
                                      size_t capacity, size_t* count);
 
 /* Up to `capacity` zones that finished since `cursor`, which starts at 0 and is moved on. If it
- * moves by more than `count`, the history had overwritten the rest. */
+ * moves by more than `count`, the rest are not in the history. */
 EVT_API evt_status evt_trace_read(evt_trace trace, uint64_t* cursor, evt_zone* zones, size_t stride,
                                   size_t capacity, size_t* count);
 
