@@ -16,12 +16,14 @@ library_sources = opencl_sources + files(
   'backends/cuda/instruments.cpp',
   'backends/cuda/ipc.cpp',
   'backends/host/host.cpp',
+  'core/base/mutex.cpp',
   'core/base/time.cpp',
   'core/backend.cpp',
   'core/backend_choice.cpp',
   'core/context.cpp',
   'core/event.cpp',
   'core/event_slot.cpp',
+  'core/fencing.cpp',
   'core/handle.cpp',
   'core/marker.cpp',
   'core/ordering.cpp',
@@ -59,7 +61,7 @@ library_sources = opencl_sources + files(
 # Without exceptions and assertions, no part of the C++ runtime with a global constructor is linked.
 language_args = ['-fno-exceptions', '-fno-rtti', '-fno-math-errno', '-U_GLIBCXX_ASSERTIONS']
 private_includes = [public_includes, include_directories('.')]
-library_deps = [threads_dep, dl_dep] + opencl_deps
+library_deps = [threads_dep, dl_dep]
 
 # The hot paths cross files, and only the entry points are public.
 inlining_args = []

@@ -58,12 +58,9 @@ Status enter_to_destroy(const char* function, Table& table, Handle handle) {
     return enter(function, [&] { return is_nothing(handle) ? EVT_OK : table.destroy(handle); });
 }
 
-// Calls `use` with the handle's object, which stays alive meanwhile.
 template <class Table, class Use>
 [[nodiscard]] Status with(Table& table, const void* handle, Use use) {
-    typename Table::Pin pin;
-    EVT_TRY(table.pin(Handle(handle), pin));
-    return use(*pin);
+    return table.with_pin(Handle(handle), use);
 }
 
 [[nodiscard]] inline Status check_flags(uint32_t flags, uint32_t known) {

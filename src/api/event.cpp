@@ -54,10 +54,8 @@ evt_status evt_record_with_flags(evt_event event, evt_stream stream, uint32_t fl
 
 EVT_HOT evt_status evt_query(evt_event event, int32_t* state) {
     return enter(__func__, [&] {
-        EVT_TRY(check_pointer(state, "state"));
-        const bool complete = is_known_complete(Handle(event));
-        *state = complete ? EVT_STATE_COMPLETE : EVT_STATE_PENDING;
-        return complete ? EVT_OK : query_event(Handle(event), *state);
+        EVT_TRY(reset(state, "state", EVT_STATE_PENDING));
+        return query_event(Handle(event), *state);
     });
 }
 

@@ -25,12 +25,13 @@ size_t add_summary(const ZoneLog& log, Rows<evt_zone_stats>& rows) {
 }
 
 Status add_zones(const ZoneLog& log, uint64_t& cursor, Rows<evt_zone>& rows) {
-    if (cursor > log.end()) {
+    if (cursor > log.counted()) {
         return fail(EVT_ERROR_INVALID_ARGUMENT,
                     "the cursor %" PRIu64 " is past this trace's last zone; start it at 0", cursor);
     }
-    cursor = std::max(cursor, log.oldest());
-    while (cursor < log.end() && !rows.is_full()) rows.add(log.at(cursor++));
+    size_t position = log.position_of(cursor);
+    while (position < log.size() && !rows.is_full()) rows.add(log.at(position++));
+    cursor = position < log.size() ? log.at(position).number : log.counted();
     return EVT_OK;
 }
 
@@ -48,14 +49,15 @@ EVT_HOT evt_status evt_trace_begin(evt_trace trace, evt_stream stream, const cha
                                    uint64_t* zone) {
     return enter(__func__, [&] {
         EVT_TRY(reset(zone, "zone", 0U));
-        return with(trace_table, trace,
-                    [&](Trace& found) { return found.begin(Handle(stream), name, *zone); });
+        return trace_table.with_announcement(
+            Handle(trace), [&](Trace& found) { return found.begin(Handle(stream), name, *zone); });
     });
 }
 
 EVT_HOT evt_status evt_trace_end(evt_trace trace, uint64_t zone) {
     return enter(__func__, [&] {
-        return with(trace_table, trace, [&](Trace& found) { return found.end(zone); });
+        return trace_table.with_announcement(Handle(trace),
+                                             [&](Trace& found) { return found.end(zone); });
     });
 }
 

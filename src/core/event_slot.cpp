@@ -7,9 +7,10 @@ constinit Slab<EventSlot, EVT_MAX_HANDLES> event_slots;
 Status EventView::load_and_hold(Handle handle, MarkerHold& hold) {
     hold = {};
     for (;;) {
-        uint64_t state = 0;
-        EVT_TRY(load_with_state(handle, state));
-        if (marker() == nullptr || try_join(state, Marker::kOneHold)) break;
+        EVT_TRY(load(handle));
+        if (marker() == nullptr) break;
+        const uint64_t state = marker()->word.load();
+        if (is_unchanged() && try_join(state, Marker::kOneHold)) break;
     }
     hold = MarkerHold::adopt(marker());
     return EVT_OK;

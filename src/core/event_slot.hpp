@@ -28,19 +28,28 @@ public:
         return (flags & kNativeFlags) << kFlagsShift | ((flags & EVT_SPIN_SYNC) != 0 ? kSpin : 0);
     }
     static uint64_t bits_of_marker(const Marker* marker) {
-        return marker != nullptr ? uint64_t{marker->index + 1} << kMarkerShift : 0;
+        return marker != nullptr ? (uint64_t{marker->index} + 1) << kMarkerShift : 0;
     }
 
     // Whether the handle is live, here or in the process that this one was forked from.
     [[nodiscard]] bool find(Handle handle) {
-        slot_ = handle.is(Kind::kEvent) ? event_slots.find(handle.index()) : nullptr;
-        if (slot_ == nullptr) return false;
+        if (!handle.is(Kind::kEvent)) [[unlikely]]
+            return false;
+        slot_ = event_slots.find(handle.index());
+        if (slot_ == nullptr) [[unlikely]]
+            return false;
         word_ = slot_->word.load();
-        if (!names_live_slot(handle, word_)) return false;
+        if (!names_live_slot(handle, word_)) [[unlikely]]
+            return false;
         const uint32_t number = static_cast<uint32_t>(word_) >> kMarkerShift;
-        marker_ = number != 0 ? &marker_slots.at(number - 1) : nullptr;
+        marker_ = nullptr;
+        if (number != 0) [[likely]]
+            marker_ = &marker_slots.at(number - 1);
         return true;
     }
+
+    // For the quick paths, which leave it to the slow ones to say what is wrong.
+    [[nodiscard]] bool find_ours(Handle handle) { return find(handle) && !is_inherited(*slot_); }
 
     [[nodiscard]] Status load(Handle handle) {
         if (!find(handle)) [[unlikely]]
@@ -48,37 +57,27 @@ public:
         return is_inherited(*slot_) ? fail_inherited(Kind::kEvent) : EVT_OK;
     }
 
-    // Also reads the marker's state, as it was while the marker was this event's. An event with no
-    // marker has the state of an unrecorded one.
-    [[nodiscard]] Status load_with_state(Handle handle, uint64_t& state) {
-        for (;;) {
-            EVT_TRY(load(handle));
-            const Marker* current = marker();
-            state = current != nullptr ? current->word.load() : 0;
-            if (current == nullptr || still_has(*current, state)) [[likely]]
-                return EVT_OK;
-        }
-    }
-
     // Also holds the marker, if there is one.
     [[nodiscard]] Status load_and_hold(Handle handle, MarkerHold& hold);
 
-    // Adds a hold or the recording bit to the marker, which was in `state`. Fails, with nothing
-    // added, if the marker or the event has changed since.
+    // Adds a hold or the recording bit to the marker, which was in `state` before the event was
+    // seen unchanged. Fails, with nothing added, if either has changed since.
     [[nodiscard]] bool try_join(uint64_t state, uint64_t user) const {
         Marker& current = *marker();
-        const uint64_t joined =
-            state + user + (user == Marker::kRecording ? Marker::kOneSequence : 0);
-        if (!current.word.compare_exchange_strong(state, joined)) return false;
+        const uint64_t joined = Marker::joined_by(state, user);
+        if (current.is_biased_to_another(this_thread())) [[unlikely]]
+            current.end_bias();
+        if (!current.word.compare_exchange_strong(state, joined)) [[unlikely]]
+            return false;
         if (still_has(current, joined)) [[likely]]
             return true;
         back_out(current, joined, user);
         return false;
     }
 
+    [[nodiscard]] bool is_unchanged() const { return slot_->word.load() == word_; }
     [[nodiscard]] bool still_has(const Marker& current, uint64_t state) const {
-        return slot_->word.load() == word_ &&
-               generation_of(current.word.load()) == generation_of(state);
+        return is_unchanged() && current.has_sequence_of(state);
     }
 
     // Each fails if the event has changed since it was loaded. `fresh` is attached already; the
@@ -92,6 +91,7 @@ public:
     [[nodiscard]] uint64_t ended_word() const {
         return word_of_generation(generation_of(word_) + 1);
     }
+    [[nodiscard]] uint64_t word() const { return word_; }
     [[nodiscard]] EventSlot& slot() const { return *slot_; }
     [[nodiscard]] bool is_shared() const { return (word_ & kShared) != 0; }
     [[nodiscard]] bool is_timed() const { return (native_flags() & EVT_DISABLE_TIMING) == 0; }

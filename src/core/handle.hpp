@@ -38,7 +38,7 @@ private:
 inline constexpr uint64_t kLive = 1;
 
 inline bool names_live_slot(Handle handle, uint64_t word) {
-    return generation_of(word) == handle.generation() && (word & kLive) != 0;
+    return ((generation_of(word) ^ handle.generation()) | (~word & kLive)) == 0;
 }
 
 inline bool is_inherited(const SlotHeader& slot) {

@@ -81,8 +81,12 @@ public:
 
     // The handle's slot if it is live at this moment, else null.
     [[nodiscard]] Slot* peek(Handle handle) const {
-        Slot* slot = handle.is(TableKind) ? slots_.find(handle.index()) : nullptr;
-        return slot != nullptr && names_live_slot(handle, slot->word.load()) ? slot : nullptr;
+        if (!handle.is(TableKind)) [[unlikely]]
+            return nullptr;
+        Slot* slot = slots_.find(handle.index());
+        if (slot == nullptr || !names_live_slot(handle, slot->word.load())) [[unlikely]]
+            return nullptr;
+        return slot;
     }
 
     [[nodiscard]] Status pin(Handle handle, Pin& pin) {
@@ -127,8 +131,11 @@ public:
     // after the thread's next atomic read-modify-write. Null if the handle is already no good.
     [[nodiscard]] Slot* announce(ThreadState& thread, Handle handle) {
         Slot* slot = peek(handle);
-        if (slot == nullptr || is_inherited(*slot)) return nullptr;
-        if (slot->creator.load(std::memory_order_relaxed) != &thread) {
+        if (slot == nullptr) [[unlikely]]
+            return nullptr;
+        // The child of a fork has new thread states, so it is not the creator of what it inherits.
+        if (slot->creator.load(std::memory_order_relaxed) != &thread) [[unlikely]] {
+            if (is_inherited(*slot)) return nullptr;
             uint64_t word = slot->word.load();
             while (names_live_slot(handle, word) && (word & kVisited) == 0 &&
                    !slot->word.compare_exchange_weak(word, word | kVisited)) {
@@ -141,13 +148,41 @@ public:
     // Ends the use. It must be followed by a read-modify-write, and then by free_if_unused.
     static void withdraw(ThreadState& thread) { thread.announced.store(0, kOrderedByNextUpdate); }
 
+    // Stands in for either read-modify-write.
+    static void fence(ThreadState& thread) {
+        thread.fencing.publish(thread.announced, thread.announced.load(std::memory_order_relaxed));
+    }
+
+    // Calls `use` with the handle's object, which stays alive meanwhile.
+    template <class Use>
+    [[nodiscard]] Status with_pin(Handle handle, Use use) {
+        Pin object;
+        EVT_TRY(pin(handle, object));
+        return use(*object);
+    }
+
+    // The same but cheaper, for a `use` that announces and destroys nothing itself.
+    template <class Use>
+    [[nodiscard]] Status with_announcement(Handle handle, Use use) {
+        ThreadState* thread = this_thread();
+        Slot* slot = thread != nullptr ? announce(*thread, handle) : nullptr;
+        if (slot == nullptr) [[unlikely]]
+            return with_pin_out_of_line(handle, use);
+        fence(*thread);
+        const Status status = names_live_slot(handle, slot->word.load())
+                                  ? use(slot->object())
+                                  : fail_invalid_handle(handle, TableKind);
+        withdraw(*thread);
+        fence(*thread);
+        free_if_unused(*slot, handle);
+        return status;
+    }
+
     void free_if_unused(Slot& slot, Handle handle) {
         uint64_t word = slot.word.load();
         if ((word & ~kVisited) != word_of_generation(handle.generation())) [[likely]]
             return;
-        if (!is_announced(handle) && slot.word.compare_exchange_strong(word, next_word(handle))) {
-            free(slot, handle, this_thread());
-        }
+        free_unless_announced(slot, handle, word);
     }
 
     // Stops at the first failure.
@@ -196,6 +231,17 @@ private:
     void unpin(Slot& slot, Handle handle) {
         slot.word.fetch_sub(kOnePin);
         free_if_unused(slot, handle);
+    }
+
+    template <class Use>
+    [[gnu::noinline]] Status with_pin_out_of_line(Handle handle, Use use) {
+        return with_pin(handle, use);
+    }
+
+    [[gnu::noinline]] void free_unless_announced(Slot& slot, Handle handle, uint64_t word) {
+        if (!is_announced(handle) && slot.word.compare_exchange_strong(word, next_word(handle))) {
+            free(slot, handle, this_thread());
+        }
     }
 
     void free(Slot& slot, Handle handle, ThreadState* thread) {

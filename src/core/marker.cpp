@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "core/base/hash_table.hpp"
 #include "core/context.hpp"
 
 namespace gpuevent {
@@ -12,6 +11,8 @@ constinit Slab<Marker, kMaxMarkers> marker_slots;
 namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
+
+constinit PerProcess<Mutex> bias_mutex;
 
 void begin_use(Marker& marker, uint64_t bits) {
     marker.word.store(marker.word.load(kRelaxed) | bits, std::memory_order_release);
@@ -29,7 +30,7 @@ Status new_marker(Context& context, Native native, uint32_t flags, uint64_t bits
     context.retain();
     marker = &marker_slots.at(index);
     marker->index = index;
-    marker->flags = static_cast<uint8_t>(flags);
+    marker->flags = flags;
     marker->native.store(native, std::memory_order_release);
     marker->context.store(&context, std::memory_order_release);
     marker->lane.store(0, kRelaxed);
@@ -48,12 +49,36 @@ Status new_marker(Context& context, Native native, uint32_t flags, uint64_t bits
 } // namespace
 
 void Marker::detach(ThreadState* thread) {
+    // Before the word is read, since a biased recorder does not look at the slot again.
+    if (is_biased_to_another(thread)) [[unlikely]]
+        end_bias();
+    const uint64_t state = word.load();
     // Whoever takes a hold looks at the slot again afterwards and backs out. So if there is no
     // other user now, none can come, and no second atomic operation is needed.
-    const uint64_t state = word.load();
     if ((state & kUserBits) == kAttached) [[likely]]
         return recycle(thread, state);
     recycle_if_unused(word.fetch_and(~kAttached) & ~kAttached);
+}
+
+[[gnu::cold, gnu::noinline]] void Marker::end_bias() {
+    const Lock lock(bias_mutex.get());
+    if (bias.exchange(kBiasEnding) != kNoBias) wait_for_readers();
+    bias.store(kNoBias);
+}
+
+void Marker::offer_bias(const ThreadState& thread) {
+    uint16_t none = kNoBias;
+    if (thread.fencing.is_skipping() && thread.number != ThreadState::kUnnumbered)
+        bias.compare_exchange_strong(none, thread.number);
+}
+
+bool Marker::try_update_biased(ThreadState& thread, uint64_t expected, uint64_t desired) {
+    return try_unfenced(thread, [&] {
+        if (bias.load() != thread.number || word.load() != expected) [[unlikely]]
+            return false;
+        word.store(desired, std::memory_order_release);
+        return true;
+    });
 }
 
 void Marker::recycle(ThreadState* thread, uint64_t state) {
@@ -66,9 +91,10 @@ void Marker::recycle(ThreadState* thread, uint64_t state) {
 }
 
 Status Marker::poll() {
-    // A capture that takes a shared event waits for this, since querying it would break that one.
+    // The event may be shared at any moment, and then captured. The capture waits for this, since
+    // a query would break it.
     std::optional<ReadSection> section;
-    if ((word.load() & kShared) != 0) [[unlikely]] {
+    if (owner().reuses_events()) {
         if (ThreadState* thread = this_thread()) section.emplace(*thread);
     }
     const uint64_t state = word.load();
@@ -98,12 +124,15 @@ void Marker::set_phase(Phase phase, uint64_t more_bits) {
 
 void Marker::place(ThreadState& thread, const StreamTarget& stream) {
     // A lane per stream and thread, since only one thread's records have an order that is free.
-    uint64_t key = reinterpret_cast<uintptr_t>(&thread) + stream.only_thread;
-    key = key * kHashMultiplier + reinterpret_cast<uintptr_t>(stream.context);
-    key = key * kHashMultiplier + reinterpret_cast<uintptr_t>(stream.native);
-    lane.store(key, kRelaxed);
+    lane.store(stream.hash + reinterpret_cast<uintptr_t>(&thread), kRelaxed);
     order.store(++thread.record_count, kRelaxed);
     timestamp_ns.store(kNoTimestamp, kRelaxed);
+}
+
+void Marker::place_in_capture(const StreamUse& stream, uint64_t capture) {
+    lane.store(stream.handle.bits());
+    order.store(capture);
+    timestamp_ns.store(static_cast<int64_t>(stream.thread->serial));
 }
 
 [[gnu::noinline]] void Marker::revoke() {
@@ -163,7 +192,8 @@ Status record_private_marker(ThreadState& thread, const StreamTarget& stream, Ma
     EVT_TRY(stream.context->record(stream.native, marker.owner(), native, InCapture::kRefuse));
     marker.native.store(native, std::memory_order_release);
     marker.place(thread, stream);
-    begin_use(marker, static_cast<uint64_t>(Phase::kPending));
+    marker.word.store(Marker::with_phase(marker.word.load(kRelaxed), Phase::kPending),
+                      std::memory_order_release);
     return EVT_OK;
 }
 
@@ -174,17 +204,24 @@ Status try_mark_stream(const StreamUse& stream, uint32_t flags, MarkerHold& mark
     return record_private_marker(*stream.thread, stream, *taken);
 }
 
-Status mark_stream(const StreamUse& stream, uint32_t flags, MarkerHold& marker) {
+[[gnu::noinline]] Status mark_stream(const StreamUse& stream, uint32_t flags, MarkerHold& marker) {
     const Status status = try_mark_stream(stream, flags, marker);
+    return status == kCapturing ? fail_stream_capturing() : status;
+}
+
+Status mark_stream_again(const StreamUse& stream, MarkerHold& marker) {
+    if (!marker || &marker->owner() != stream.context || !stream.context->reuses_events())
+        [[unlikely]] {
+        return mark_stream(stream, EVT_DEFAULT, marker);
+    }
+    const Status status = record_private_marker(*stream.thread, stream, *marker);
     return status == kCapturing ? fail_stream_capturing() : status;
 }
 
 Status record_in_capture(const StreamUse& stream, Marker& marker) {
     uint64_t capture = 0;
     EVT_TRY(stream.context->capture_id(stream.native, capture));
-    marker.lane.store(stream.handle.bits());
-    marker.order.store(capture);
-    marker.timestamp_ns.store(static_cast<int64_t>(stream.thread->serial));
+    marker.place_in_capture(stream, capture);
     const uint64_t state = marker.word.load();
     const bool shared = (state & Marker::kShared) != 0;
     if (shared) wait_for_readers(); // one may be about to forget the previous capture

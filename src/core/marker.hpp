@@ -30,6 +30,8 @@ struct alignas(kCacheLine) Marker : SlotHeader {
     static constexpr uint64_t kUserBits = kHoldBits | kAttached | kRecording;
     static constexpr uint64_t kOneSequence = word_of_generation(1);
     static constexpr int64_t kNoTimestamp = INT64_MIN;
+    static constexpr uint16_t kNoBias = 0;
+    static constexpr uint16_t kBiasEnding = UINT16_MAX;
 
     static constexpr Phase phase_of(uint64_t state) {
         return static_cast<Phase>(state & kPhaseBits);
@@ -38,16 +40,38 @@ struct alignas(kCacheLine) Marker : SlotHeader {
         return (state & ~kPhaseBits) | static_cast<uint64_t>(phase);
     }
 
+    // `user` is a hold or the recording bit.
+    static constexpr uint64_t joined_by(uint64_t state, uint64_t user) {
+        return state + user + (user == kRecording ? kOneSequence : 0);
+    }
+
+    [[nodiscard]] bool has_sequence_of(uint64_t state) const {
+        return generation_of(word.load() ^ state) == 0;
+    }
     [[nodiscard]] Context& owner() const { return *context.load(std::memory_order_acquire); }
     [[nodiscard]] Native event() const { return native.load(std::memory_order_acquire); }
 
     // A hold, for Ref.
     void retain() { word.fetch_add(kOneHold); }
     void release() { recycle_if_unused(word.fetch_sub(kOneHold) - kOneHold); }
+
+    // A marker that a busy thread records is biased to it: that thread then begins and ends its
+    // records with plain stores. So whoever is neither holding nor recording the marker ends
+    // another's bias, between reading the word and the compare-exchange that changes it.
+    [[nodiscard]] bool is_biased_to_another(const ThreadState* thread) const {
+        const uint16_t number = bias.load();
+        return number != kNoBias && (thread == nullptr || number != thread->number);
+    }
+    void end_bias();
+    // Only during a record that was begun, and will be ended, by an atomic operation.
+    void offer_bias(const ThreadState& thread);
+    [[nodiscard]] bool try_update_biased(ThreadState& thread, uint64_t expected, uint64_t desired);
+
     // After the event's slot has stopped pointing here.
     void detach(ThreadState* thread);
     void recycle_if_unused(uint64_t state) {
-        if ((state & kUserBits) == 0) recycle(this_thread(), state);
+        if ((state & kUserBits) == 0) [[unlikely]]
+            recycle(this_thread(), state);
     }
     void recycle(ThreadState* thread, uint64_t state);
 
@@ -60,19 +84,26 @@ struct alignas(kCacheLine) Marker : SlotHeader {
     void set_phase(Phase phase, uint64_t more_bits = 0);
     // Notes where the record just made stands among others.
     void place(ThreadState& thread, const StreamTarget& stream);
+    // A captured record has no place or time, so the same fields say where it was captured.
+    void place_in_capture(const StreamUse& stream, uint64_t capture);
+    [[nodiscard]] uint64_t capture_id() const { return order.load(); }
+    [[nodiscard]] Handle capturing_stream() const { return Handle(lane.load()); }
+    [[nodiscard]] bool was_captured_by(const ThreadState& thread) const {
+        return timestamp_ns.load() == static_cast<int64_t>(thread.serial);
+    }
     // Returns once no thread is using the borrowed native event, and none will.
     void revoke();
 
     std::atomic<Native> native;
     std::atomic<Context*> context;
-    // Records of one lane complete in order. The lane is 0 until we make a record. For a captured
-    // one, these are the stream's handle and the capture's id.
+    // Records of one lane complete in order. The lane is 0 until we make a record.
     std::atomic<uint64_t> lane;
     std::atomic<uint64_t> order;
-    std::atomic<int64_t> timestamp_ns; // if captured: the serial of the thread that did it
-    uint32_t index;
+    std::atomic<int64_t> timestamp_ns;
+    uint32_t index : 28;
+    uint32_t flags : 4;
     std::atomic<uint16_t> borrowers; // threads that are using a borrowed native event
-    uint8_t flags;
+    std::atomic<uint16_t> bias;      // a thread's number
 };
 
 static_assert(sizeof(Marker) == kCacheLine);
@@ -111,15 +142,13 @@ void discard_marker(ThreadState* thread, Marker& marker, bool borrowed);
 // Records a marker that no other thread can see yet. May give kCapturing.
 [[nodiscard]] Status record_private_marker(ThreadState& thread, const StreamTarget& stream,
                                            Marker& marker);
-// Gives up the only hold on such a marker, without an atomic operation.
-inline void recycle_private_marker(MarkerHold hold) {
-    Marker& marker = *hold.leak();
-    marker.recycle(this_thread(), marker.word.load());
-}
 // Marks the stream's work so far. May give kCapturing.
 [[nodiscard]] Status try_mark_stream(const StreamUse& stream, uint32_t flags, MarkerHold& marker);
 // The same, but a capture is a failure.
 [[nodiscard]] Status mark_stream(const StreamUse& stream, uint32_t flags, MarkerHold& marker);
+// The same for a timed marker, which is recorded again if there is one that suits. No other thread
+// may be able to see it.
+[[nodiscard]] Status mark_stream_again(const StreamUse& stream, MarkerHold& marker);
 // A record that becomes an edge of the graph that the stream is being captured into.
 [[nodiscard]] Status record_in_capture(const StreamUse& stream, Marker& marker);
 

@@ -11,7 +11,7 @@ namespace {
 Status check_can_join(const StreamUse& stream, const Marker& captured) {
     uint64_t capture = 0;
     EVT_TRY(stream.context->capture_id(stream.native, capture));
-    if (capture != 0 && capture != captured.order.load()) {
+    if (capture != 0 && capture != captured.capture_id()) {
         return fail(EVT_ERROR_CAPTURED,
                     "the stream and the event are in different graph captures, which cannot merge");
     }
@@ -77,9 +77,11 @@ Status wait_for_event(Handle stream_handle, Handle event, uint32_t flags) {
     HeldRecord record;
     EVT_TRY(hold_record(event, record));
 
-    uint64_t capture = 0;
-    if ((flags & EVT_EXTERNAL) != 0) EVT_TRY(stream.context->capture_id(stream.native, capture));
-    if (capture != 0) return wait_externally(stream, event, record);
+    if ((flags & EVT_EXTERNAL) != 0) {
+        const Status capture = stream.context->probe_capture(stream.native);
+        if (capture == kCapturing) return wait_externally(stream, event, record);
+        EVT_TRY(capture);
+    }
 
     if (record.phase == Phase::kUnrecorded) {
         if ((flags & EVT_IF_RECORDED) != 0) return EVT_OK;

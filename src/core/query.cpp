@@ -5,44 +5,33 @@
 namespace gpuevent {
 namespace {
 
+// A quick way gave up, mostly because the record is no longer the one that was seen.
+constexpr Status kChanged = kCapturing;
+
+constexpr uint64_t kNotPlain = Marker::kRecording | Marker::kShared | Marker::kBorrowed;
+
 // What a ReadSection may pass to the driver: a record of ours that no one is replacing.
-struct PlainRecord {
-    EventView view;
-    uint64_t state = 0;
-    Marker* marker = nullptr;
-    Context* context = nullptr;
-    Native native = nullptr;
+bool is_plain(const SeenRecord& seen, Phase phase) {
+    return (seen.state & (kNotPlain | Marker::kPhaseBits)) == Marker::with_phase(0, phase);
+}
 
-    bool read(Handle event) {
-        if (!view.find(event) || is_inherited(view.slot())) return false;
-        marker = view.marker();
-        if (marker == nullptr) return false;
-        state = marker->word.load();
-        context = &marker->owner();
-        native = marker->event();
-        const Phase phase = Marker::phase_of(state);
-        return (phase == Phase::kPending || phase == Phase::kComplete) &&
-               (state & (Marker::kRecording | Marker::kShared | Marker::kBorrowed)) == 0 &&
-               is_current();
-    }
-
-    [[nodiscard]] bool is_current() const { return view.still_has(*marker, state); }
-};
+bool is_plain_and_timed(const SeenRecord& seen) {
+    return (is_plain(seen, Phase::kComplete) || is_plain(seen, Phase::kPending)) &&
+           seen.event.is_timed();
+}
 
 // Others may record a shared event again once its capture is over, so then the driver knows best.
 // Only the capturing thread asks: from another, the question races with the capture's end.
 void forget_finished_capture(Marker& marker) {
     const ThreadState* thread = this_thread();
-    if (thread == nullptr || marker.timestamp_ns.load() != static_cast<int64_t>(thread->serial))
-        return;
+    if (thread == nullptr || !marker.was_captured_by(*thread)) return;
     StreamUse stream;
-    const uint64_t lane = marker.lane.load();
-    if (stream.open(Handle(lane), &marker.owner()) != EVT_OK) return;
+    if (stream.open(marker.capturing_stream(), &marker.owner()) != EVT_OK) return;
     const ReadSection section(*stream.thread); // a new capture of the event waits for this
     uint64_t capture = 0;
-    if (marker.lane.load() == lane &&
+    if (marker.capturing_stream().bits() == stream.handle.bits() &&
         stream.context->capture_id(stream.native, capture) == EVT_OK &&
-        capture != marker.order.load()) {
+        capture != marker.capture_id()) {
         marker.set_phase(Phase::kPending);
     }
 }
@@ -59,6 +48,44 @@ Status check_timed(const EventView& view) {
         "the event keeps no time; create it without EVT_DISABLE_TIMING or EVT_INTERPROCESS");
 }
 
+Status poll_unheld(ThreadState& thread) {
+    const PolledRecord& record = thread.polled;
+    Marker& marker = *record.marker;
+    const ReadSection section(thread);
+    Context& context = marker.owner();
+    Native native = marker.event();
+    if (record.slot->word.load() != record.slot_word || marker.word.load() != record.marker_word)
+        [[unlikely]] {
+        return kChanged;
+    }
+    const Status polled = context.query_event(native);
+    if (record.marker->word.load() != record.marker_word) [[unlikely]]
+        return kChanged;
+    return polled;
+}
+
+// Takes what poll_unheld gave if that was not kPending. Gives kChanged if it does not count.
+[[gnu::noinline]] Status conclude_poll(ThreadState& thread, Status polled, int32_t& state) {
+    const PolledRecord record = std::exchange(thread.polled, {});
+    if (polled != EVT_OK) return polled;
+    if (record.marker->is_biased_to_another(&thread)) return kChanged;
+    record.marker->remember_complete(record.marker_word);
+    return state_from_poll(EVT_OK, state);
+}
+
+// In a ReadSection.
+Status elapsed_unheld(const SeenRecord& from, const SeenRecord& to, double& ms) {
+    Context& context = from.marker().owner();
+    Context& end_context = to.marker().owner();
+    Native start = from.marker().event();
+    Native end = to.marker().event();
+    if (!from.is_current() || !to.is_current()) [[unlikely]]
+        return kChanged;
+    EVT_TRY(check_same_backend(context, end_context));
+    const Status status = context.elapsed(start, end_context, end, ms);
+    return from.is_current() && to.is_current() ? status : kChanged;
+}
+
 [[gnu::noinline]] Status query_held(Handle event, int32_t& state) {
     HeldRecord record;
     EVT_TRY(hold_record(event, record));
@@ -68,6 +95,20 @@ Status check_timed(const EventView& view) {
     }
     return state_from_poll(record.phase == Phase::kComplete ? EVT_OK : record.marker->poll(),
                            state);
+}
+
+[[gnu::noinline, gnu::flatten]] Status query_afresh(Handle event, int32_t& state) {
+    SeenRecord seen;
+    if (!seen.read(event)) [[unlikely]]
+        return query_held(event, state);
+    if (seen.is_complete()) [[likely]]
+        return state_from_poll(EVT_OK, state);
+    ThreadState* thread = is_plain(seen, Phase::kPending) ? this_thread() : nullptr;
+    if (thread == nullptr) return query_held(event, state);
+    thread->polled = {event, &seen.event.slot(), seen.event.word(), &seen.marker(), seen.state};
+    const Status polled = poll_unheld(*thread);
+    const Status status = polled == kPending ? EVT_OK : conclude_poll(*thread, polled, state);
+    return status == kChanged ? query_held(event, state) : status;
 }
 
 [[gnu::noinline]] Status elapsed_held(Handle start, Handle end, double& ms) {
@@ -111,33 +152,28 @@ Status hold_timed_record(Handle event, HeldRecord& record) {
 }
 
 Status query_event(Handle event, int32_t& state) {
-    if (ThreadState* thread = this_thread()) [[likely]] {
-        const ReadSection section(*thread);
-        PlainRecord record;
-        if (record.read(event)) [[likely]] {
-            const Status polled = record.context->query_event(record.native);
-            if (record.is_current()) [[likely]] {
-                if (polled == EVT_OK) record.marker->remember_complete(record.state);
-                return state_from_poll(polled, state);
-            }
-        }
+    ThreadState* thread = this_thread();
+    if (thread == nullptr || thread->polled.event.bits() != event.bits() ||
+        thread->polled.slot == nullptr) [[unlikely]] {
+        return query_afresh(event, state);
     }
-    return query_held(event, state);
+    const Status polled = poll_unheld(*thread);
+    if (polled == kPending) [[likely]]
+        return EVT_OK;
+    const Status status = conclude_poll(*thread, polled, state);
+    return status == kChanged ? query_afresh(event, state) : status;
 }
 
 Status elapsed_ms(Handle start, Handle end, double& ms) {
     if (ThreadState* thread = this_thread()) [[likely]] {
         const ReadSection section(*thread);
-        PlainRecord first;
-        PlainRecord second;
-        if (first.read(start) && second.read(end) && first.view.is_timed() &&
-            second.view.is_timed()) [[likely]] {
-            EVT_TRY(check_same_backend(*first.context, *second.context));
-            const Status status =
-                first.context->elapsed(first.native, *second.context, second.native, ms);
-            if (first.is_current() && second.is_current()) [[likely]] {
+        SeenRecord from;
+        SeenRecord to;
+        if (from.read(start) && to.read(end) && is_plain_and_timed(from) && is_plain_and_timed(to))
+            [[likely]] {
+            const Status status = elapsed_unheld(from, to, ms);
+            if (status != kChanged) [[likely]]
                 return status == kPending ? fail_not_ready() : status;
-            }
         }
     }
     return elapsed_held(start, end, ms);

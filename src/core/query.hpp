@@ -21,15 +21,32 @@ struct HeldRecord {
 // Also refuses an event without timing. On success there is a marker.
 [[nodiscard]] Status hold_timed_record(Handle event, HeldRecord& record);
 
-// Whether the record was seen complete before. It writes nothing, so it scales to any thread count.
+// A look at an event's record that writes nothing, so it scales to any thread count. What it saw
+// counts only once is_current has confirmed it.
+struct SeenRecord {
+    // Fails for a bad handle, and for an event with no marker.
+    [[nodiscard]] bool read(Handle handle) {
+        if (!event.find_ours(handle) || event.marker() == nullptr) [[unlikely]]
+            return false;
+        state = marker().word.load();
+        return true;
+    }
+    [[nodiscard]] Marker& marker() const { return *event.marker(); }
+    [[nodiscard]] bool is_current() const { return event.still_has(marker(), state); }
+    [[nodiscard]] bool is_complete() const {
+        return Marker::phase_of(state) == Phase::kComplete && is_current();
+    }
+
+    EventView event;
+    uint64_t state = 0;
+};
+
 [[nodiscard]] inline bool is_known_complete(Handle event) {
-    EventView view;
-    if (!view.find(event) || is_inherited(view.slot()) || view.marker() == nullptr) return false;
-    const Marker& marker = *view.marker();
-    const uint64_t state = marker.word.load();
-    return Marker::phase_of(state) == Phase::kComplete && view.still_has(marker, state);
+    SeenRecord seen;
+    return seen.read(event) && seen.is_complete();
 }
 
+// `state` comes in as pending.
 [[nodiscard]] Status query_event(Handle event, int32_t& state);
 [[nodiscard]] Status elapsed_ms(Handle start, Handle end, double& ms);
 

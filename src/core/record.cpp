@@ -9,32 +9,35 @@ namespace {
 // The quick ways to record gave up without having queued anything that matters.
 constexpr Status kTakeLongWay = kCapturing;
 
-// A stream kept alive by an announcement, which borrows its two fences from the atomic operations
-// that a record needs anyway: one before aim(), and one after withdraw().
+// A stream kept alive by an announcement, which borrows its two fences from the updates that a
+// record makes anyway: one before aim(), and one after withdraw().
 class AnnouncedStream : Immovable {
 public:
     AnnouncedStream(ThreadState& thread, Handle handle)
         : thread_(thread), handle_(handle), slot_(stream_table.announce(thread, handle)) {}
     ~AnnouncedStream() {
-        if (slot_ != nullptr) stream_table.free_if_unused(*slot_, handle_);
+        if (slot_ != nullptr) [[likely]]
+            stream_table.free_if_unused(*slot_, handle_);
     }
 
     // `event_context` is null if the event has none yet.
     [[nodiscard]] Status aim(Context* event_context, StreamTarget& target) const {
-        if (handle_.is_null() && event_context != nullptr) {
-            target.context = event_context;
+        if (slot_ == nullptr) [[unlikely]] {
+            if (!handle_.is_null() || event_context == nullptr) return kTakeLongWay;
+            target = StreamTarget::default_of(*event_context);
             return EVT_OK;
         }
-        if (slot_ == nullptr || !names_live_slot(handle_, slot_->word.load())) [[unlikely]] {
+        if (!names_live_slot(handle_, slot_->word.load())) [[unlikely]]
             return kTakeLongWay;
-        }
         EVT_TRY(aim_at(slot_->object(), thread_, target));
-        return event_context != nullptr ? check_same_backend(*event_context, *target.context)
-                                        : EVT_OK;
+        if (event_context == target.context || event_context == nullptr) [[likely]]
+            return EVT_OK;
+        return check_same_backend(*event_context, *target.context);
     }
 
     void withdraw() { StreamTable::withdraw(thread_); }
-    void fence() { thread_.announced.fetch_add(0); }
+    // Where there is no such operation to borrow.
+    void fence() { StreamTable::fence(thread_); }
 
 private:
     ThreadState& thread_;
@@ -42,15 +45,31 @@ private:
     StreamTable::Slot* slot_;
 };
 
+[[gnu::noinline, gnu::flatten]] bool begin_unbiased(ThreadState& thread, EventView view,
+                                                    uint64_t state) {
+    if (!view.try_join(state, Marker::kRecording)) return false;
+    view.marker()->offer_bias(thread);
+    return true;
+}
+
+[[gnu::noinline]] void end_unbiased(ThreadState& thread, Marker& marker, uint64_t change) {
+    marker.recycle_if_unused(marker.word.fetch_add(change) + change);
+    thread.fencing.count_fence();
+}
+
 // For an event whose marker nothing else is using.
 Status record_in_place(ThreadState& thread, const EventView& view, uint64_t state, Handle handle) {
     AnnouncedStream stream(thread, handle);
-    if (!view.try_join(state, Marker::kRecording)) [[unlikely]] {
-        stream.withdraw();
-        stream.fence();
-        return kTakeLongWay;
-    }
     Marker& marker = *view.marker();
+    const uint64_t joined = Marker::joined_by(state, Marker::kRecording);
+    const bool biased = marker.try_update_biased(thread, state, joined);
+    if (!biased) [[unlikely]] {
+        if (!begin_unbiased(thread, view, state)) {
+            stream.withdraw();
+            stream.fence();
+            return kTakeLongWay;
+        }
+    }
     StreamTarget target;
     Status status = stream.aim(&marker.owner(), target);
     if (status == EVT_OK) [[likely]] {
@@ -58,18 +77,20 @@ Status record_in_place(ThreadState& thread, const EventView& view, uint64_t stat
         status = target.context->record(target.native, marker.owner(), native, InCapture::kRefuse);
     }
     // No one else changes the phase while the recording bit is set.
-    uint64_t change = -Marker::kRecording;
+    uint64_t ended = joined - Marker::kRecording;
     if (status == EVT_OK) [[likely]] {
         marker.place(thread, target);
-        change += Marker::with_phase(state, Phase::kPending) - state;
+        ended = Marker::with_phase(ended, Phase::kPending);
     }
     stream.withdraw();
-    marker.recycle_if_unused(marker.word.fetch_add(change) + change);
+    if (!biased || !marker.try_update_biased(thread, joined, ended)) [[unlikely]]
+        end_unbiased(thread, marker, ended - joined);
     return status;
 }
 
 // For the first record of an event that has no context yet.
-Status record_first(ThreadState& thread, const EventView& view, Handle handle) {
+[[gnu::noinline, gnu::flatten]] Status record_first(ThreadState& thread, EventView view,
+                                                    Handle handle) {
     AnnouncedStream stream(thread, handle);
     stream.fence();
     StreamTarget target;
@@ -133,9 +154,9 @@ Status record_fresh(const StreamUse& stream, Context& owner, uint32_t flags, boo
         EVT_TRY(check_same_backend(owner, *stream.context));
 
         if (view.is_shared()) {
-            uint64_t capture = 0;
-            if (external) EVT_TRY(stream.context->capture_id(stream.native, capture));
-            return record_shared(event, stream, capture != 0);
+            const Status capture = external ? stream.context->probe_capture(stream.native) : EVT_OK;
+            if (capture != kCapturing) EVT_TRY(capture);
+            return record_shared(event, stream, capture == kCapturing);
         }
         MarkerHold fresh;
         const Status status = record_fresh(stream, owner, view.native_flags(), external, fresh);
@@ -149,23 +170,28 @@ Status record_fresh(const StreamUse& stream, Context& owner, uint32_t flags, boo
     }
 }
 
+Status record_quickly(Handle event, Handle stream) {
+    ThreadState* thread = this_thread();
+    EventView view;
+    if (thread == nullptr || !view.find_ours(event)) [[unlikely]]
+        return kTakeLongWay;
+    if (view.marker() == nullptr) [[unlikely]]
+        return view.is_shared() ? kTakeLongWay : record_first(*thread, view, stream);
+    const uint64_t state = view.marker()->word.load();
+    if ((state & (Marker::kUserBits | Marker::kUnpooled)) != Marker::kAttached ||
+        !view.is_unchanged()) [[unlikely]] {
+        return kTakeLongWay;
+    }
+    return record_in_place(*thread, view, state, stream);
+}
+
 } // namespace
 
 Status record_event(Handle event, Handle stream, bool external) {
-    ThreadState* thread = this_thread();
-    if (thread == nullptr) [[unlikely]]
-        return fail_out_of_memory();
-    EventView view;
-    uint64_t state = 0;
-    EVT_TRY(view.load_with_state(event, state));
-
-    Status status = kTakeLongWay;
-    if ((state & (Marker::kUserBits | Marker::kUnpooled)) == Marker::kAttached) [[likely]] {
-        status = record_in_place(*thread, view, state, stream);
-    } else if (view.marker() == nullptr && !view.is_shared()) {
-        status = record_first(*thread, view, stream);
-    }
-    return status == kTakeLongWay ? record_the_long_way(event, stream, external) : status;
+    const Status status = record_quickly(event, stream);
+    if (status == kTakeLongWay) [[unlikely]]
+        return record_the_long_way(event, stream, external);
+    return status;
 }
 
 } // namespace gpuevent

@@ -36,10 +36,13 @@ public:
     // Null if no such slot exists yet.
     [[nodiscard]] Slot* find(uint32_t index) const {
         Slot* chunk = chunks_[index / kChunkSlots].load(std::memory_order_acquire);
-        return chunk != nullptr ? chunk + index % kChunkSlots : nullptr;
+        if (chunk == nullptr) [[unlikely]]
+            return nullptr;
+        return non_null(chunk + index % kChunkSlots);
     }
     [[nodiscard]] Slot& at(uint32_t index) const {
-        return chunks_[index / kChunkSlots].load(std::memory_order_acquire)[index % kChunkSlots];
+        return *non_null(chunks_[index / kChunkSlots].load(std::memory_order_acquire) +
+                         index % kChunkSlots);
     }
     [[nodiscard]] uint32_t used() const { return used_.load(); }
 

@@ -25,9 +25,9 @@ Status StreamUse::open(Handle stream, Context* fallback) {
         EVT_TRY(stream_table.pin(stream, pin_));
         return aim_at(*pin_, *thread, *this);
     }
-    default_of_ = ContextRef(fallback);
-    if (!default_of_) EVT_TRY(resolve_context(Handle(), default_of_));
-    context = default_of_.get();
+    default_context_ = ContextRef(fallback);
+    if (!default_context_) EVT_TRY(resolve_context(Handle(), default_context_));
+    static_cast<StreamTarget&>(*this) = default_of(*default_context_);
     return EVT_OK;
 }
 

@@ -9,6 +9,12 @@
 
 namespace gpuevent {
 
+// The same for every handle to one stream, and most likely for no other stream.
+inline uint64_t stream_hash(const Context* context, Native native, uint64_t only_thread) {
+    const uint64_t hash = only_thread * kHashMultiplier + reinterpret_cast<uintptr_t>(context);
+    return (hash * kHashMultiplier + reinterpret_cast<uintptr_t>(native)) * kHashMultiplier;
+}
+
 struct Stream : TableObject {
     using Extra = PaceHistory;
     enum class Origin : uint8_t { kCreated, kBorrowed };
@@ -17,6 +23,7 @@ struct Stream : TableObject {
         : context(std::move(owner)),
           native(native_stream),
           only_thread(thread_serial),
+          hash(stream_hash(context.get(), native, only_thread)),
           origin(from) {
         pace.store(0, std::memory_order_relaxed);
     }
@@ -30,6 +37,7 @@ struct Stream : TableObject {
     const ContextRef context;
     Native const native;        // NOLINT(misc-misplaced-const): the pointer is what is constant
     const uint64_t only_thread; // the serial of the one thread that may use it, or 0
+    const uint64_t hash;
     const Origin origin;
     LazyLabel label;
 };
@@ -39,18 +47,23 @@ extern constinit StreamTable stream_table;
 
 // Where work goes. It is valid only while something keeps the stream from being destroyed.
 struct StreamTarget {
+    static StreamTarget default_of(Context& context) {
+        return {&context, nullptr, stream_hash(&context, nullptr, 0)};
+    }
+
     Context* context = nullptr;
     Native native = nullptr;
-    uint64_t only_thread = 0;
+    uint64_t hash = 0;
 };
 
 EVT_FAILS Status fail_other_thread();
 
 [[nodiscard]] inline Status aim_at(const Stream& stream, const ThreadState& thread,
                                    StreamTarget& target) {
-    target = {stream.context.get(), stream.native, stream.only_thread};
-    const bool allowed = stream.only_thread == 0 || stream.only_thread == thread.serial;
-    return allowed ? EVT_OK : fail_other_thread();
+    target = {stream.context.get(), stream.native, stream.hash};
+    if (stream.only_thread == 0) [[likely]]
+        return EVT_OK;
+    return stream.only_thread == thread.serial ? EVT_OK : fail_other_thread();
 }
 
 // A stream for the length of one call. Destroying a borrowed stream waits for these, so none may be
@@ -71,7 +84,7 @@ public:
 private:
     friend class StreamLink;
     StreamTable::Pin pin_;
-    ContextRef default_of_;
+    ContextRef default_context_;
 };
 
 // A lasting reference. It keeps a stream of ours alive, but not a borrowed one.

@@ -24,13 +24,13 @@ void StreamLabel::copy_name(Name& name) const {
 }
 
 Status LazyLabel::get(int32_t device, Ref<StreamLabel>& label) {
-    if (label_.load() == nullptr) {
+    if (label_.load() == nullptr) [[unlikely]] {
         Ref<StreamLabel> made(new StreamLabel(device));
         if (!made) return fail_out_of_memory();
         StreamLabel* none = nullptr;
         if (label_.compare_exchange_strong(none, made.get())) made.leak();
     }
-    label = Ref<StreamLabel>(label_.load());
+    if (label.get() != label_.load()) label = Ref<StreamLabel>(label_.load());
     return EVT_OK;
 }
 

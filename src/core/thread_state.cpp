@@ -8,14 +8,17 @@
 
 namespace gpuevent {
 
-constinit thread_local ThreadState* detail::thread_state = nullptr;
+constinit detail::ThreadShortcut detail::thread_shortcuts[1 << kShortcutBits];
 
 namespace {
+
+constinit thread_local ThreadState* own_state = nullptr;
 
 struct Threads {
     Mutex mutex;
     std::atomic<ThreadState*> all{nullptr};
     ThreadState* idle = nullptr;
+    uint16_t last_number = 0;
     uint64_t last_serial = 0;
     pthread_key_t exit_key{};
     bool has_exit_key = false;
@@ -23,21 +26,25 @@ struct Threads {
 
 constinit PerProcess<Threads> threads;
 
+void forget(detail::ThreadShortcut& shortcut) {
+    shortcut.thread_pointer.store(nullptr);
+    shortcut.state = nullptr;
+}
+
 void detach_thread(void* attached) {
-    ThreadState* state = detail::thread_state;
+    ThreadState* state = own_state;
     if (state != attached) return; // it was the parent process's
     flush_marker_cache(*state);
     event_slots.flush(state->event_slots);
     marker_slots.flush(state->marker_slots);
     stream_table.flush(state->stream_slots);
-    detail::thread_state = nullptr;
+    own_state = nullptr;
     const Lock lock(threads->mutex);
+    if (detail::own_shortcut().state == state) forget(detail::own_shortcut());
     state->next_idle = std::exchange(threads->idle, state);
 }
 
-} // namespace
-
-[[gnu::noinline]] ThreadState* detail::attach_thread() {
+[[gnu::noinline]] ThreadState* attach_thread() {
     Threads& registry = threads.get();
     const Lock lock(registry.mutex);
     if (!registry.has_exit_key) {
@@ -48,6 +55,8 @@ void detach_thread(void* attached) {
         void* memory = std::aligned_alloc(alignof(ThreadState), sizeof(ThreadState));
         if (memory == nullptr) return nullptr;
         registry.idle = ::new (memory) ThreadState;
+        if (registry.last_number < ThreadState::kUnnumbered)
+            registry.idle->number = ++registry.last_number;
         registry.idle->next = registry.all.load();
         registry.all.store(registry.idle);
     }
@@ -55,24 +64,50 @@ void detach_thread(void* attached) {
     ThreadState* state = std::exchange(registry.idle, registry.idle->next_idle);
     state->serial = ++registry.last_serial;
     state->pushed_contexts = {};
-    thread_state = state;
+    own_state = state;
+    if (detail::ThreadShortcut& shortcut = detail::own_shortcut(); shortcut.state == nullptr) {
+        shortcut.state = state;
+        shortcut.thread_pointer.store(__builtin_thread_pointer());
+    }
     return state;
 }
 
-void forget_inherited_thread_state() { detail::thread_state = nullptr; }
-
-[[gnu::noinline]] void wait_for_readers() {
-    for (const ThreadState* state = threads->all.load(); state != nullptr; state = state->next) {
-        const uint64_t count = state->read_count.load();
-        if (count % 2 == 1) spin_until([&] { return state->read_count.load() != count; });
-    }
-}
-
-bool is_announced(Handle handle) {
-    for (const ThreadState* state = threads->all.load(); state != nullptr; state = state->next) {
-        if (state->announced.load() == handle.bits()) return true;
+// Stops at the first for which `visit` is true.
+template <class Visitor>
+bool any_other_thread(Visitor visit) {
+    const ThreadState* self = own_state;
+    for (const ThreadState* state = first_thread(); state != nullptr; state = state->next) {
+        if (state == self) continue;
+        state->fencing.catch_up();
+        if (visit(*state)) return true;
     }
     return false;
+}
+
+} // namespace
+
+[[gnu::noinline]] ThreadState* detail::find_or_attach_thread() {
+    return own_state != nullptr ? own_state : attach_thread();
+}
+
+void forget_inherited_thread_state() {
+    own_state = nullptr;
+    for (detail::ThreadShortcut& shortcut : detail::thread_shortcuts) forget(shortcut);
+}
+
+ThreadState* first_thread() { return threads->all.load(); }
+
+[[gnu::noinline]] void wait_for_readers() {
+    any_other_thread([](const ThreadState& state) {
+        const uint64_t count = state.read_count.load();
+        if (count % 2 == 1) spin_until([&] { return state.read_count.load() != count; });
+        return false;
+    });
+}
+
+[[gnu::noinline]] bool is_announced(Handle handle) {
+    return any_other_thread(
+        [handle](const ThreadState& state) { return state.announced.load() == handle.bits(); });
 }
 
 } // namespace gpuevent

@@ -108,23 +108,23 @@ Status DeviceClock::offset_from(const Anchor& anchor, Native event, int64_t& ns)
     return status == kPending ? fail_not_ready() : status;
 }
 
-Status DeviceClock::time_of(Marker& marker, int64_t& ns) {
+Status DeviceClock::Reading::time_of(Marker& marker, int64_t& ns) const {
     const NativeUse use(marker);
     EVT_TRY(use.status());
-    if (context_.has_host_clock()) {
-        ns = context_.host_time_of(marker.event());
+    if (clock_.context_.has_host_clock()) {
+        ns = clock_.context_.host_time_of(marker.event());
         return EVT_OK;
     }
-    const Lock lock(chain_mutex_);
-    if (chain_.empty()) return kPending;
-    const Anchor* anchor = &chain_.newest();
+    const AnchorChain& chain = clock_.chain_;
+    if (chain.empty()) return kPending;
+    const Anchor* anchor = &chain.newest();
     int64_t offset = 0;
-    EVT_TRY(offset_from(*anchor, marker.event(), offset));
+    EVT_TRY(clock_.offset_from(*anchor, marker.event(), offset));
     if (offset < -kNear) {
-        anchor = &chain_.nearest(anchor->device_ns + offset);
-        EVT_TRY(offset_from(*anchor, marker.event(), offset));
+        anchor = &chain.nearest(anchor->device_ns + offset);
+        EVT_TRY(clock_.offset_from(*anchor, marker.event(), offset));
     }
-    ns = chain_.host_time(anchor->device_ns + offset);
+    ns = chain.host_time(anchor->device_ns + offset);
     return EVT_OK;
 }
 
@@ -149,7 +149,7 @@ Status timestamp_of(Handle event, int64_t& ns) {
         if (renewed != EVT_ERROR_TIMEOUT || now_ns() >= deadline) break;
     }
     EVT_TRY(renewed);
-    EVT_TRY(clock->time_of(marker, ns));
+    EVT_TRY(DeviceClock::Reading(*clock).time_of(marker, ns));
     ns = std::min(ns, now_ns());
     int64_t kept = Marker::kNoTimestamp;
     if (keep && !marker.timestamp_ns.compare_exchange_strong(kept, ns)) ns = kept;

@@ -25,8 +25,17 @@ public:
     // Whether waiting for a renewal would place events that completed just now no better.
     [[nodiscard]] bool is_fresh() const;
 
-    // For a complete, timed marker of this context. Never waits; kPending if there is no anchor.
-    [[nodiscard]] Status time_of(Marker& marker, int64_t& ns);
+    // Keeps the anchors as they are, for any number of markers.
+    class Reading : Immovable {
+    public:
+        explicit Reading(DeviceClock& clock) : clock_(clock), lock_(clock.chain_mutex_) {}
+        // For a complete, timed marker of this context. Never waits; kPending with no anchor.
+        [[nodiscard]] Status time_of(Marker& marker, int64_t& ns) const;
+
+    private:
+        DeviceClock& clock_;
+        const Lock lock_;
+    };
 
 private:
     // Streams share hardware queues, so one of ours may be stuck behind the user's work.

@@ -16,6 +16,21 @@ constexpr size_t kDefaultHistoryZones = 65536;
 constexpr size_t kDefaultInFlightZones = 8192;
 constexpr int64_t kKeeperPeriod = DeviceClock::kRenewalPeriod / 2;
 
+Status record_start(Zone& zone, StreamUse& stream, DeviceClock& clock) {
+    EVT_TRY(mark_stream_again(stream, zone.start));
+    EVT_TRY(stream.label(zone.label));
+    zone.clock = &clock;
+    zone.stream = StreamLink(stream);
+    return EVT_OK;
+}
+
+Status record_stop(Zone& zone) {
+    const StreamLink link = std::move(zone.stream);
+    StreamUse stream;
+    EVT_TRY(link.open(stream));
+    return mark_stream_again(stream, zone.stop);
+}
+
 } // namespace
 
 Trace::Trace(Extra& /*extra*/, size_t history_zones, size_t in_flight_zones, std::string_view label)
@@ -32,7 +47,10 @@ void Trace::State::run() {
             zones.collect(true);
             idle = !std::exchange(had_new_zones, false) &&
                    zones.open_count() + zones.pending_count() == 0;
-            if (idle) contexts.clear();
+            if (idle) {
+                zones.discard_spares();
+                contexts.clear();
+            }
         }
         keeper.sleep_until(idle ? kNever : now_ns() + kKeeperPeriod);
     } while (!keeper.stopping());
@@ -56,6 +74,8 @@ void Trace::State::renew_clocks() {
 
 Status Trace::State::prepare_for(Context& context, size_t history_zones) {
     had_new_zones = true;
+    if (contexts.size() > 0 && contexts[0].get() == &context) [[likely]]
+        return EVT_OK;
     const auto is_it = [&](const ContextRef& known) { return known.get() == &context; };
     const bool known = std::any_of(contexts.begin(), contexts.end(), is_it);
     return known ? EVT_OK : add_context(context, history_zones);
@@ -69,46 +89,66 @@ Status Trace::State::prepare_for(Context& context, size_t history_zones) {
     return EVT_OK;
 }
 
+[[gnu::noinline]] void Trace::State::drop_failed_or_oldest(Zone* failed, size_t limit) {
+    Owned<Zone> dropped; // outlives the lock, as it may take its stream with it
+    const Lock lock(mutex);
+    dropped = failed != nullptr ? zones.withdraw(*failed) : zones.evict_beyond(limit);
+}
+
 Status Trace::begin(Handle stream, const char* name, uint64_t& id) {
     std::string_view text;
     EVT_TRY(read_name(name, "zone's name", text));
-    Owned<Zone> zone(new Zone); // outlives the lock, as it may come back holding an evicted one
-    if (!zone) return fail_out_of_memory();
-    {
-        StreamUse use;
-        EVT_TRY(use.open(stream));
-        zone->clock = use.context->attachment<DeviceClock>();
-        if (zone->clock == nullptr) return fail_out_of_memory();
-        EVT_TRY(mark_stream(use, EVT_DEFAULT, zone->start));
-        EVT_TRY(use.label(zone->label));
-        zone->stream = StreamLink(use);
-    }
-    if (!has_zones_.load()) has_zones_.store(true);
+    StreamUse use;
+    EVT_TRY(use.open(stream));
+    auto* clock = use.context->attachment<DeviceClock>();
+    if (clock == nullptr) return fail_out_of_memory();
+
     State& state = state_.get();
-    const Lock lock(state.mutex);
-    EVT_TRY(state.prepare_for(zone->stream.context(), history_zones_));
-    EVT_TRY(state.log.intern(text, zone->name));
-    id = state.zones.open(zone, in_flight_zones_);
+    Zone* zone = nullptr;
+    bool too_many = false;
+    {
+        const Lock lock(state.mutex);
+        EVT_TRY(state.prepare_for(*use.context, history_zones_));
+        ZoneName* known = nullptr;
+        EVT_TRY(state.log.intern(text, known));
+        EVT_TRY(state.zones.open(*known, zone));
+        too_many = state.zones.open_count() > in_flight_zones_;
+    }
+    const Status status = record_start(*zone, use, *clock);
+    if (status != EVT_OK || too_many) [[unlikely]] {
+        state.drop_failed_or_oldest(status != EVT_OK ? zone : nullptr, in_flight_zones_);
+        EVT_TRY(status);
+    }
+    if (!has_zones_.load()) [[unlikely]]
+        has_zones_.store(true);
+    id = zone->key;
+    zone->enter(Zone::Stage::kRecorded);
     return EVT_OK;
 }
 
 Status Trace::end(uint64_t id) {
     State& state = state_.get();
-    Owned<Zone> zone;
-    const Lock lock(state.mutex);
-    EVT_TRY(state.zones.take_open(id, zone));
-    Status status = EVT_OK;
+    Zone* zone = nullptr;
+    bool due = false;
     {
-        // The record may block, and dropping the link may destroy the stream.
-        const Unlock unlock(state.mutex);
-        const StreamLink stream = std::move(zone->stream);
-        StreamUse use;
-        status = stream.open(use);
-        if (status == EVT_OK) status = mark_stream(use, EVT_DEFAULT, zone->stop);
+        Owned<Zone> owned; // outlives the lock, as dropping it may destroy the stream
+        const Lock lock(state.mutex);
+        EVT_TRY(state.zones.take_open(id, owned));
+        zone = owned.get();
+        Status status = state.prepare_for(zone->stream.context(), history_zones_);
+        if (status == EVT_OK) status = state.zones.add_ending(owned, in_flight_zones_, due);
+        if (owned) [[unlikely]] {
+            state.zones.count_dropped();
+            return status;
+        }
     }
-    if (status == EVT_OK) status = state.prepare_for(zone->start->owner(), history_zones_);
-    if (status == EVT_OK) return state.zones.add_ended(std::move(zone), in_flight_zones_);
-    state.zones.count_dropped();
+    const uint64_t stream_id = zone->label->id.load();
+    const Status status = record_stop(*zone);
+    zone->enter(status == EVT_OK ? Zone::Stage::kRecorded : Zone::Stage::kFailed);
+    if (due) [[unlikely]] {
+        const Lock lock(state.mutex);
+        state.zones.collect_stream(stream_id);
+    }
     return status;
 }
 
@@ -143,9 +183,9 @@ Status Trace::write(const char* path, int64_t timeout_ns) {
         snapshot.dropped = zones.dropped_count();
         snapshot.overwritten = log.forgotten();
         snapshot.unfinished = zones.open_count() + zones.pending_count();
-        EVT_TRY(snapshot.zones.reserve(log.end() - log.oldest()));
-        for (uint64_t number = log.oldest(); number < log.end(); ++number) {
-            EVT_TRY(snapshot.zones.push_back(log.at(number)));
+        EVT_TRY(snapshot.zones.reserve(log.size()));
+        for (size_t position = 0; position < log.size(); ++position) {
+            EVT_TRY(snapshot.zones.push_back(log.at(position)));
         }
         return EVT_OK;
     }));

@@ -42,6 +42,7 @@ private:
         void renew_clocks();
         Status prepare_for(Context& context, size_t history_zones);
         Status add_context(Context& context, size_t history_zones);
+        void drop_failed_or_oldest(Zone* failed, size_t limit);
 
         Mutex mutex;
         ZoneLog log;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 #include "core/base/time.hpp"
 
@@ -41,7 +42,9 @@ Status ZoneLog::reserve(size_t history_zones) {
 
 Status ZoneLog::intern(std::string_view text, ZoneName*& name) {
     const uint64_t hash = std::hash<std::string_view>()(text);
-    name = names_by_hash_.find(hash, [&](const ZoneName& known) { return known.text == text; });
+    name = names_by_hash_.find(hash, [&](const ZoneName& known) {
+        return std::string_view(known.text, known.length) == text;
+    });
     if (name != nullptr) return EVT_OK;
     if (names_.size() == EVT_MAX_TRACE_NAMES) {
         return fail(
@@ -53,6 +56,7 @@ Status ZoneLog::intern(std::string_view text, ZoneName*& name) {
     name = new ZoneName;
     if (name == nullptr) return fail_out_of_memory();
     name->key = hash;
+    name->length = text.size();
     copy_text(name->text, text);
     names_by_hash_.insert(*name);
     names_.push_back(*name);
@@ -69,13 +73,22 @@ Status ZoneLog::count(ZoneName& name, double duration_ms) {
     return EVT_OK;
 }
 
-void ZoneLog::remember(FinishedZone zone) {
+Ref<StreamLabel> ZoneLog::remember(FinishedZone zone) {
     if (ring_.size() < capacity_) {
         (void)ring_.push_back(std::move(zone)); // the room is reserved
-    } else {
-        ring_[remembered_ % capacity_] = std::move(zone);
+        return {};
     }
-    ++remembered_;
+    Ref<StreamLabel> freed = std::move(ring_[oldest_].stream);
+    ring_[oldest_] = std::move(zone);
+    if (++oldest_ == capacity_) oldest_ = 0;
+    return freed;
+}
+
+size_t ZoneLog::position_of(uint64_t number) const {
+    const auto positions = std::views::iota(size_t{0}, size());
+    const auto is_earlier = [&](size_t position) { return at(position).number < number; };
+    return static_cast<size_t>(std::ranges::partition_point(positions, is_earlier) -
+                               positions.begin());
 }
 
 } // namespace gpuevent

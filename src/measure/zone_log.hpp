@@ -17,6 +17,7 @@ struct ZoneName : Allocated, HashNode<ZoneName>, ListNode<ZoneName> {
     void describe(evt_zone_stats& row) const;
 
     Name text = {};
+    size_t length = 0;
     uint64_t count = 0;
     double total_ms = 0;
     double min_ms = 0;
@@ -27,6 +28,7 @@ struct ZoneName : Allocated, HashNode<ZoneName>, ListNode<ZoneName> {
 struct FinishedZone {
     void describe(evt_zone& row) const;
 
+    uint64_t number = 0; // among all that finished, from 0
     uint64_t id = 0;
     const ZoneName* name = nullptr;
     Ref<StreamLabel> stream;
@@ -45,18 +47,20 @@ public:
     [[nodiscard]] Status intern(std::string_view text, ZoneName*& name);
 
     [[nodiscard]] Status count(ZoneName& name, double duration_ms);
-    void remember(FinishedZone zone);
+    // Returns the label of the zone that made room, if any: a new zone can often take it over.
+    Ref<StreamLabel> remember(FinishedZone zone);
 
     [[nodiscard]] const List<ZoneName>& names() const { return names_; }
     [[nodiscard]] uint64_t counted() const { return counted_; }
     [[nodiscard]] uint64_t forgotten() const { return counted_ - ring_.size(); }
 
-    // Remembered zones are numbered from 0; these are the ones still there.
-    [[nodiscard]] uint64_t oldest() const { return remembered_ - ring_.size(); }
-    [[nodiscard]] uint64_t end() const { return remembered_; }
-    [[nodiscard]] const FinishedZone& at(uint64_t number) const {
-        return ring_[number % capacity_];
+    // The zones that are still there, oldest first.
+    [[nodiscard]] size_t size() const { return ring_.size(); }
+    [[nodiscard]] const FinishedZone& at(size_t position) const {
+        return ring_[(oldest_ + position) % capacity_];
     }
+    // The position of the first whose number is at least this, or the size.
+    [[nodiscard]] size_t position_of(uint64_t number) const;
 
 private:
     HashTable<ZoneName> names_by_hash_;
@@ -64,7 +68,7 @@ private:
     Vector<FinishedZone> ring_;
     size_t capacity_ = 0;
     uint64_t counted_ = 0;
-    uint64_t remembered_ = 0;
+    size_t oldest_ = 0; // where in the ring
 };
 
 } // namespace gpuevent

@@ -7,7 +7,9 @@ namespace gpuevent {
 namespace {
 
 // Collecting in batches saves asking about a zone that has only just been queued.
-constexpr uint64_t kEndsPerCollection = 16;
+constexpr uint64_t kEndsPerCollection = 32;
+// As many as a full launch queue holds.
+constexpr size_t kMostSpareZones = 512;
 // Below this, drift is too small to be worth placing a zone's end on its own.
 constexpr double kLongZoneMs = 1;
 
@@ -15,31 +17,43 @@ constexpr double kLongZoneMs = 1;
 
 ZonesInFlight::~ZonesInFlight() {
     while (const Zone* zone = open_by_age_.pop_front()) delete zone;
+    discard_spares();
     queues_.for_each([](Queue& queue) {
         while (const Zone* zone = queue.zones.pop_front()) delete zone;
         delete &queue;
     });
 }
 
-uint64_t ZonesInFlight::open(Owned<Zone>& zone, size_t limit) {
-    Zone& opened = *zone.release();
-    if (open_by_age_.size() >= limit) {
-        zone.reset(open_by_age_.pop_front());
-        open_by_id_.remove(*zone);
-        last_evicted_id_ = zone->key;
-        ++dropped_;
-    }
-    opened.key = ++last_id_;
-    open_by_id_.insert(opened);
-    open_by_age_.push_back(opened);
-    return opened.key;
+Status ZonesInFlight::open(ZoneName& name, Zone*& zone) {
+    zone = spare_.empty() ? new Zone : spare_.pop_back();
+    if (zone == nullptr) return fail_out_of_memory();
+    zone->enter(Zone::Stage::kRecording);
+    zone->name = &name;
+    zone->key = ++last_id_;
+    open_by_id_.insert(*zone);
+    open_by_age_.push_back(*zone);
+    return EVT_OK;
+}
+
+Owned<Zone> ZonesInFlight::withdraw(Zone& zone) {
+    open_by_id_.remove(zone);
+    open_by_age_.remove(zone);
+    return Owned<Zone>(&zone);
+}
+
+Owned<Zone> ZonesInFlight::evict_beyond(size_t limit) {
+    Zone* oldest = open_by_age_.size() > limit ? open_by_age_.front() : nullptr;
+    while (oldest != nullptr && oldest->is(Zone::Stage::kRecording)) oldest = oldest->list_next;
+    if (oldest == nullptr) return {};
+    last_evicted_id_ = std::max(last_evicted_id_, oldest->key);
+    ++dropped_;
+    return withdraw(*oldest);
 }
 
 Status ZonesInFlight::take_open(uint64_t id, Owned<Zone>& zone) {
-    zone.reset(open_by_id_.find(id));
-    if (zone) {
-        open_by_id_.remove(*zone);
-        open_by_age_.remove(*zone);
+    if (Zone* found = open_by_id_.find(id); found != nullptr && found->is(Zone::Stage::kRecorded))
+        [[likely]] {
+        zone = withdraw(*found);
         return EVT_OK;
     }
     if (id != 0 && id <= last_evicted_id_) {
@@ -53,38 +67,50 @@ Status ZonesInFlight::take_open(uint64_t id, Owned<Zone>& zone) {
                 "zone %" PRIu64 " is not open in this trace; end each zone once", id);
 }
 
-Status ZonesInFlight::add_ended(Owned<Zone> zone, size_t limit) {
-    // If the GPU is stuck, it is not asked about every stream for every zone.
-    if (pending_ >= limit && now_ns() - found_full_at_ >= kMillisecond) {
+// If the GPU is stuck, it is not asked about every stream for every zone.
+[[gnu::noinline]] void ZonesInFlight::make_room(uint64_t stream_id, size_t limit) {
+    if (now_ns() - found_full_at_ >= kMillisecond) {
         collect(false);
         if (pending_ >= limit) found_full_at_ = now_ns();
+    } else if (Queue* queue = queues_.find(stream_id)) {
+        collect_queue(*queue, false);
     }
-    Queue* queue = queues_.find(zone->label->id.load());
-    if (queue != nullptr && pending_ >= limit) collect_queue(*queue, false);
-    if (pending_ >= limit) {
-        ++dropped_;
-        return EVT_OK;
+}
+
+Status ZonesInFlight::add_ending(Owned<Zone>& zone, size_t limit, bool& due) {
+    const uint64_t stream_id = zone->label->id.load();
+    if (pending_ >= limit) [[unlikely]] {
+        make_room(stream_id, limit);
+        if (pending_ >= limit) return EVT_OK;
     }
-    if (queue == nullptr) {
+    Queue* queue = queues_.find(stream_id);
+    if (queue == nullptr) [[unlikely]] {
         queue = new Queue;
-        if (queue == nullptr) {
-            ++dropped_;
-            return fail_out_of_memory();
-        }
-        queue->key = zone->label->id.load();
+        if (queue == nullptr) return fail_out_of_memory();
+        queue->key = stream_id;
         queues_.insert(*queue);
     }
+    zone->enter(Zone::Stage::kRecording);
     zone->end_number = ended_++;
     ++pending_;
     queue->zones.push_back(*zone.release());
-    if (queue->zones.size() % kEndsPerCollection == 0) collect_queue(*queue, true);
+    due = queue->zones.size() % kEndsPerCollection == 0;
     return EVT_OK;
+}
+
+void ZonesInFlight::collect_stream(uint64_t stream_id) {
+    if (Queue* queue = queues_.find(stream_id)) collect_queue(*queue, true);
+}
+
+void ZonesInFlight::discard_spares() {
+    while (const Zone* zone = spare_.pop_front()) delete zone;
 }
 
 [[gnu::noinline]] void ZonesInFlight::collect(bool only_well_placed) {
     queues_.for_each([&](Queue& queue) {
         // Only a query makes the driver notice a fault, after which no zone would ever finish.
-        if (!queue.zones.empty()) (void)queue.zones.front()->stop->poll();
+        const Zone* first = queue.zones.front();
+        if (first != nullptr && first->is(Zone::Stage::kRecorded)) (void)first->stop->poll();
         collect_queue(queue, only_well_placed);
         if (!queue.zones.empty()) return;
         queues_.remove(queue);
@@ -96,18 +122,33 @@ Status ZonesInFlight::add_ended(Owned<Zone> zone, size_t limit) {
                                                                   bool only_well_placed) {
     if (queue.zones.empty() || (only_well_placed && !queue.zones.front()->clock->is_fresh()))
         return;
-    while (Zone* zone = queue.zones.front()) {
-        const Status status = finish(*zone);
-        if (status == kPending) return;
-        if (status != EVT_OK) ++dropped_;
-        --pending_;
-        recycle_private_marker(std::move(zone->start));
-        recycle_private_marker(std::move(zone->stop));
-        delete queue.zones.pop_front();
+    List<Zone> unwanted;
+    while (!queue.zones.empty() && finish_from_front(queue, unwanted) != kPending) {
     }
+    // Only now, with the clock's lock let go, since this may call the driver.
+    while (const Zone* zone = unwanted.pop_front()) delete zone;
 }
 
-Status ZonesInFlight::finish(Zone& zone) {
+// Stops at a zone that is pending or has another clock.
+Status ZonesInFlight::finish_from_front(Queue& queue, List<Zone>& unwanted) {
+    DeviceClock* clock = queue.zones.front()->clock;
+    const DeviceClock::Reading reading(*clock);
+    while (!queue.zones.empty() && queue.zones.front()->clock == clock) {
+        const Status status = finish(*queue.zones.front(), reading);
+        if (status == kPending) return kPending;
+        if (status != EVT_OK) ++dropped_;
+        --pending_;
+        Zone& zone = *queue.zones.pop_front();
+        const bool keep = spare_.size() < kMostSpareZones && zone.start->owner().reuses_events();
+        (keep ? spare_ : unwanted).push_back(zone);
+    }
+    return EVT_OK;
+}
+
+Status ZonesInFlight::finish(Zone& zone, const DeviceClock::Reading& clock) {
+    const Zone::Stage stage = zone.stage.load();
+    if (stage != Zone::Stage::kRecorded) [[unlikely]]
+        return stage == Zone::Stage::kRecording ? kPending : EVT_ERROR_CANCELLED;
     double ms = 0;
     EVT_TRY(elapsed_between(*zone.start, *zone.stop, ms));
     ms = std::max(ms, 0.0);
@@ -115,10 +156,11 @@ Status ZonesInFlight::finish(Zone& zone) {
 
     // A zone that cannot be placed in time is still in the summary.
     int64_t begin = 0;
-    if (zone.clock->time_of(*zone.start, begin) != EVT_OK) return EVT_OK;
+    if (clock.time_of(*zone.start, begin) != EVT_OK) return EVT_OK;
     int64_t end = 0;
-    if (ms < kLongZoneMs || zone.clock->time_of(*zone.stop, end) != EVT_OK) end = begin + to_ns(ms);
-    log_.remember({zone.key, zone.name, std::move(zone.label), begin, std::max(begin, end), ms});
+    if (ms < kLongZoneMs || clock.time_of(*zone.stop, end) != EVT_OK) end = begin + to_ns(ms);
+    zone.label = log_.remember({log_.counted() - 1, zone.key, zone.name, std::move(zone.label),
+                                begin, std::max(begin, end), ms});
     return EVT_OK;
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "support/process.hpp"
 #include "tracing.hpp"
 
 using namespace test;
@@ -191,6 +192,39 @@ TEST_CASE_METHOD(Tracing, "A cursor gives each zone once and shows what it misse
     CHECK(cursor == 12);
     CHECK((counts().finished == 12 && counts().overwritten == 7 && counts().dropped == 0));
     CHECK(summary().at(0).count == 12);
+}
+
+// The first zones fill the trace before its thread has read the device's clock.
+TEST_CASE_METHOD(Tracing, "A cursor moves over zones that could not be placed in time", "[trace]") {
+    if (!in_fresh_process()) return;
+    restart(100, 1);
+    for (int i = 0; i < 50; ++i) {
+        add_zone("early", stream);
+        REQUIRE_OK(evt_stream_synchronize(stream));
+    }
+    settle();
+    std::array<evt_zone, 100> zones{};
+    uint64_t cursor = 0;
+    size_t count = 0;
+    REQUIRE_OK(evt_trace_read(trace, &cursor, zones.data(), sizeof zones[0], zones.size(), &count));
+    CHECK(cursor == counts().finished);
+    CHECK(cursor - count == counts().overwritten);
+}
+
+TEST_CASE_METHOD(Tracing, "Zones that follow each other may be on any stream and device",
+                 "[trace]") {
+    int32_t devices = 0;
+    REQUIRE_OK(evt_device_count(backend(), &devices));
+    const Stream other = make_stream(open_context(devices - 1));
+    REQUIRE_OK(evt_stream_set_name(stream, "one"));
+    REQUIRE_OK(evt_stream_set_name(other, "two"));
+    restart(2, 0);
+    for (const bool on_other : {false, false, true, true, false, true, false, false}) {
+        add_zone("zone", on_other ? other : stream, on_other ? 3 * ms : ms);
+        const evt_zone last = history().back();
+        CHECK(std::string(last.stream_name) == (on_other ? "two" : "one"));
+        CHECK(last.duration_ms > (on_other ? 2.9 : 0.9));
+    }
 }
 
 TEST_CASE_METHOD(Tracing, "Abandoned zones are evicted, oldest first", "[trace]") {

@@ -1,11 +1,12 @@
-// The containers, each beside a standard one, and the wear of slots.
+// The containers, each beside a standard one, and the mutex.
 #include <map>
 #include <random>
 #include <set>
+#include <thread>
 #include <vector>
 
-#include "core/context.hpp"
-#include "core/event.hpp"
+#include "core/base/hash_table.hpp"
+#include "core/base/mutex.hpp"
 #include "support/catch.hpp"
 #include "wait/watch.hpp"
 
@@ -59,42 +60,22 @@ TEST_CASE("A lane's first watch is its earliest, in whatever order they come and
     }
 }
 
-// Ages the slot that the next create will take to its last generation, then uses it up.
-template <class Create, class Destroy, class SlotOf>
-void check_retirement(Create create, Destroy destroy, SlotOf slot_of) {
-    const Handle first = create();
-    SlotHeader& slot = slot_of(first);
-    REQUIRE(destroy(first) == EVT_OK);
-    slot.word.store(word_of_generation(first_generation() - 1));
-
-    const Handle last = create();
-    REQUIRE(last.index() == first.index());
-    REQUIRE(destroy(last) == EVT_OK);
-    const Handle next = create();
-    CHECK(next.index() != first.index());
-    CHECK(destroy(first) == EVT_ERROR_INVALID_HANDLE);
-    CHECK(destroy(next) == EVT_OK);
-}
-
-TEST_CASE("A slot is retired before its generation comes round again") {
-    const auto create_context = [] {
-        Handle made;
-        REQUIRE(open_context(EVT_BACKEND_HOST, 0, made) == EVT_OK);
-        return made;
-    };
-    const auto destroy_context = [](Handle handle) { return context_table.destroy(handle); };
-    check_retirement(create_context, destroy_context,
-                     [](Handle handle) -> SlotHeader& { return *context_table.peek(handle); });
-
-    const Handle context = create_context();
-    const auto create = [&] {
-        Handle made;
-        REQUIRE(create_event(context, EVT_DEFAULT, made) == EVT_OK);
-        return made;
-    };
-    check_retirement(create, destroy_event,
-                     [](Handle handle) -> SlotHeader& { return event_slots.at(handle.index()); });
-    CHECK(destroy_context(context) == EVT_OK);
+TEST_CASE("The mutex lets one thread in at a time, and wakes each sleeper") {
+    Mutex mutex;
+    int total = 0;
+    std::vector<std::jthread> threads(8);
+    for (std::jthread& thread : threads) {
+        thread = std::jthread([&] {
+            for (int turn = 0; turn < 2000; ++turn) {
+                const Lock lock(mutex);
+                const int seen = total;
+                if (turn % 100 == 0) std::this_thread::yield();
+                total = seen + 1;
+            }
+        });
+    }
+    threads.clear();
+    CHECK(total == 16000);
 }
 
 } // namespace

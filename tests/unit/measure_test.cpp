@@ -1,4 +1,4 @@
-// The arithmetic behind benches, timestamps and traces.
+// The parts of benches, timestamps and traces.
 #include <unistd.h>
 
 #include <algorithm>

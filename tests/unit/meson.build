@@ -10,6 +10,8 @@ stuck_device = static_library(
 unit = executable(
   'unit',
   'containers_test.cpp',
+  'fencing_test.cpp',
+  'handles_test.cpp',
   'measure_test.cpp',
   'pacer_test.cpp',
   cpp_args: '-fno-sanitize=vptr', # the library has no type information

@@ -17,10 +17,10 @@ Status fail_legacy_in_capture() {
 Status ask_if_capturing(Native stream) {
     int capture = CU_STREAM_CAPTURE_STATUS_NONE;
     const CUresult result = driver.cuStreamIsCapturing(as_stream(stream), &capture);
-    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) [[unlikely]]
-        return fail_legacy_in_capture();
-    EVT_TRY(check(result, "cuStreamIsCapturing"));
-    return capture == CU_STREAM_CAPTURE_STATUS_NONE ? EVT_OK : kCapturing;
+    if (result == CUDA_SUCCESS) [[likely]]
+        return capture == CU_STREAM_CAPTURE_STATUS_NONE ? EVT_OK : kCapturing;
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return fail_legacy_in_capture();
+    return fail_call(result, "cuStreamIsCapturing");
 }
 
 EVT_FAILS Status fail_on_event(CUresult result, const char* call) {
@@ -42,6 +42,13 @@ EVT_FAILS Status fail_mismatch(const char* what, const Context& one, const Conte
         "%s belong to different contexts (on devices %d and %d); create each event "
         "in the context of the stream that records it",
         what, one.device(), other.device());
+}
+
+Status check_record(CUresult result, const Context& of_event, const Context& of_stream) {
+    if (result == CUDA_SUCCESS) [[likely]]
+        return EVT_OK;
+    if (result != CUDA_ERROR_INVALID_HANDLE) return fail_call(result, "cuEventRecord");
+    return fail_mismatch("the event and the stream", of_event, of_stream);
 }
 
 } // namespace
@@ -173,20 +180,26 @@ void CudaContext::destroy_event(Native event, bool borrowed) {
     driver.cuEventDestroy(as_event(event));
 }
 
-Status CudaContext::record(Native stream, Context& owner, Native& event, InCapture mode) {
+[[gnu::hot, gnu::flatten]] Status CudaContext::record(Native stream, Context& owner, Native& event,
+                                                      InCapture mode) {
+    if (&owner != this || is_special(stream) || mode != InCapture::kRefuse) [[unlikely]]
+        return record_any_way(stream, owner, event, mode);
+    EVT_TRY(check_alive());
+    EVT_TRY(ask_if_capturing(stream));
+    return check_record(driver.cuEventRecord(as_event(event), as_stream(stream)), *this, *this);
+}
+
+[[gnu::noinline]] Status CudaContext::record_any_way(Native stream, Context& owner, Native event,
+                                                     InCapture mode) {
     EVT_TRY(check_both_alive(owner));
     CurrentContext current;
     EVT_TRY(enter_for(stream, current));
-    if (mode == InCapture::kRefuse) [[likely]]
-        EVT_TRY(ask_if_capturing(stream));
+    if (mode == InCapture::kRefuse) EVT_TRY(ask_if_capturing(stream));
     const CUresult result = mode == InCapture::kExternal
                                 ? driver.cuEventRecordWithFlags(as_event(event), as_stream(stream),
                                                                 CU_EVENT_RECORD_EXTERNAL)
                                 : driver.cuEventRecord(as_event(event), as_stream(stream));
-    if (result == CUDA_ERROR_INVALID_HANDLE) [[unlikely]] {
-        return fail_mismatch("the event and the stream", owner, *this);
-    }
-    return check(result, "cuEventRecord");
+    return check_record(result, owner, *this);
 }
 
 Status CudaContext::wait_event(Native stream, Context& owner, Native event, InCapture mode) {
@@ -199,7 +212,7 @@ Status CudaContext::wait_event(Native stream, Context& owner, Native event, InCa
     return result == CUDA_SUCCESS ? EVT_OK : fail_on_event(result, "cuStreamWaitEvent");
 }
 
-Status CudaContext::elapsed(Native start, Context& owner, Native end, double& ms) {
+[[gnu::hot]] Status CudaContext::elapsed(Native start, Context& owner, Native end, double& ms) {
     EVT_TRY(check_both_alive(owner));
     float measured = 0;
     const CUresult result = driver.cuEventElapsedTime(&measured, as_event(start), as_event(end));

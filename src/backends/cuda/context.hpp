@@ -30,7 +30,9 @@ public:
         if (lost_.load(std::memory_order_relaxed)) [[unlikely]]
             return fail_lost(CUDA_SUCCESS);
         const CUresult result = driver.cuCtxGetId(handle(), &id);
-        return result == CUDA_SUCCESS && id == id_ ? EVT_OK : fail_lost(result);
+        if (result != CUDA_SUCCESS || id != id_) [[unlikely]]
+            return fail_lost(result);
+        return EVT_OK;
     }
 
     [[nodiscard]] Status enter(CurrentContext& current) {
@@ -70,13 +72,18 @@ private:
     EVT_FAILS Status fail_lost(CUresult result);
     Status check_both_alive(Context& other) {
         EVT_TRY(check_alive());
-        return &other == this ? EVT_OK : other.check_alive();
+        if (&other == this) [[likely]]
+            return EVT_OK;
+        return other.check_alive();
     }
     // Only the special streams need a current context, which says whose they are.
-    Status enter_for(Native stream, CurrentContext& current) const {
-        const bool special = reinterpret_cast<uintptr_t>(stream) <= kPerThreadStream;
-        return special ? current.enter(handle()) : EVT_OK;
+    static bool is_special(Native stream) {
+        return reinterpret_cast<uintptr_t>(stream) <= kPerThreadStream;
     }
+    Status enter_for(Native stream, CurrentContext& current) const {
+        return is_special(stream) ? current.enter(handle()) : EVT_OK;
+    }
+    Status record_any_way(Native stream, Context& owner, Native event, InCapture mode);
 
     const unsigned long long id_;
     std::atomic<bool> lost_{false};

@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 
-#include "core/base/driver_file.hpp"
+#include "core/driver_file.hpp"
 #include "core/worker.hpp"
 
 namespace gpuevent::cuda {

@@ -8,7 +8,8 @@ namespace gpuevent::opencl {
 [[nodiscard]] inline Status poll_event(cl_event event) {
     cl_int state = CL_QUEUED;
     EVT_TRY(EVT_OPENCL_GET(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state));
-    if (state > CL_COMPLETE) return kPending;
+    if (state > CL_COMPLETE) [[likely]]
+        return kPending;
     return state == CL_COMPLETE ? EVT_OK : fail_command(state);
 }
 

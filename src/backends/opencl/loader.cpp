@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "backends/opencl/devices.hpp"
-#include "core/base/driver_file.hpp"
+#include "core/driver_file.hpp"
 #include "core/process.hpp"
 
 namespace gpuevent::opencl {

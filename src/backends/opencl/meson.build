@@ -5,7 +5,6 @@ have_opencl = cxx.has_header(
   required: get_option('opencl'),
 )
 
-opencl_deps = []
 if have_opencl
   opencl_sources = files(
     'backend.cpp',

@@ -36,6 +36,12 @@ public:
         return node;
     }
 
+    T* pop_back() {
+        T* node = back_;
+        if (node != nullptr) remove(*node);
+        return node;
+    }
+
     [[nodiscard]] T* front() const { return front_; }
     [[nodiscard]] size_t size() const { return size_; }
     [[nodiscard]] bool empty() const { return front_ == nullptr; }

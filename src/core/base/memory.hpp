@@ -22,6 +22,13 @@ struct Immovable {
     Immovable& operator=(const Immovable&) = delete;
 };
 
+// Spares a hot path the test.
+template <class T>
+T* non_null(T* pointer) {
+    if (pointer == nullptr) __builtin_unreachable();
+    return pointer;
+}
+
 template <class T>
 using Owned = std::unique_ptr<T>;
 

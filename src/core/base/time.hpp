@@ -36,7 +36,7 @@ void nap(int64_t ns);
 // Waits for another thread that is in the middle of something short.
 template <class Condition>
 void spin_until(Condition holds) {
-    for (int tries = 0; !holds(); ++tries) {
+    for (uint64_t tries = 0; !holds(); ++tries) {
         if (tries > 200) nap(20 * kMicrosecond);
     }
 }
