@@ -67,11 +67,13 @@ Status calibrated_offset(Sampler& sampler, Flush flush, double& ms) {
 
     EVT_TRY(context.instruments()->prepare_empty_kernels());
     double alone = 0;
-    double warm_alone = 0;
     double graph = 0;
     EVT_TRY(steady_gated_time<101>(sampler, flush, &Instruments::launch_empty_kernel, alone));
-    EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel,
-                                  warm_alone));
+    double warm_alone = alone;
+    if (flush != Flush::kNone) {
+        EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel,
+                                      warm_alone));
+    }
     EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel_graph,
                                   graph));
     const double in_graph = (graph - warm_alone) / (Instruments::kKernelsInGraph - 1);

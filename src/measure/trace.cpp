@@ -74,7 +74,7 @@ void Trace::State::renew_clocks() {
 
 Status Trace::State::prepare_for(Context& context, size_t history_zones) {
     had_new_zones = true;
-    if (contexts.size() > 0 && contexts[0].get() == &context) [[likely]]
+    if (!contexts.empty() && contexts[0].get() == &context) [[likely]]
         return EVT_OK;
     const auto is_it = [&](const ContextRef& known) { return known.get() == &context; };
     const bool known = std::any_of(contexts.begin(), contexts.end(), is_it);

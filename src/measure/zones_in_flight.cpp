@@ -120,35 +120,36 @@ void ZonesInFlight::discard_spares() {
 
 [[gnu::noinline, gnu::flatten]] void ZonesInFlight::collect_queue(Queue& queue,
                                                                   bool only_well_placed) {
-    if (queue.zones.empty() || (only_well_placed && !queue.zones.front()->clock->is_fresh()))
-        return;
+    Zone* next = queue.zones.front();
+    if (next == nullptr || (only_well_placed && !next->clock->is_fresh())) return;
     List<Zone> unwanted;
-    while (!queue.zones.empty() && finish_from_front(queue, unwanted) != kPending) {
-    }
+    while (next != nullptr) next = finish_from(*next, queue, unwanted);
     // Only now, with the clock's lock let go, since this may call the driver.
     while (const Zone* zone = unwanted.pop_front()) delete zone;
 }
 
-// Stops at a zone that is pending or has another clock.
-Status ZonesInFlight::finish_from_front(Queue& queue, List<Zone>& unwanted) {
-    DeviceClock* clock = queue.zones.front()->clock;
+// Stops at a zone that is pending, or at one that has another clock, which it returns.
+Zone* ZonesInFlight::finish_from(Zone& first, Queue& queue, List<Zone>& unwanted) {
+    DeviceClock* clock = first.clock;
     const DeviceClock::Reading reading(*clock);
-    while (!queue.zones.empty() && queue.zones.front()->clock == clock) {
-        const Status status = finish(*queue.zones.front(), reading);
-        if (status == kPending) return kPending;
+    Zone* next = &first;
+    while (next != nullptr && next->clock == clock) {
+        Zone& zone = *std::exchange(next, next->list_next);
+        // Its thread may have lost the CPU, which must not keep the others' zones waiting.
+        if (zone.is(Zone::Stage::kRecording)) continue;
+        const Status status =
+            zone.is(Zone::Stage::kRecorded) ? finish(zone, reading) : EVT_ERROR_CANCELLED;
+        if (status == kPending) return nullptr;
         if (status != EVT_OK) ++dropped_;
         --pending_;
-        Zone& zone = *queue.zones.pop_front();
+        queue.zones.remove(zone);
         const bool keep = spare_.size() < kMostSpareZones && zone.start->owner().reuses_events();
         (keep ? spare_ : unwanted).push_back(zone);
     }
-    return EVT_OK;
+    return next;
 }
 
 Status ZonesInFlight::finish(Zone& zone, const DeviceClock::Reading& clock) {
-    const Zone::Stage stage = zone.stage.load();
-    if (stage != Zone::Stage::kRecorded) [[unlikely]]
-        return stage == Zone::Stage::kRecording ? kPending : EVT_ERROR_CANCELLED;
     double ms = 0;
     EVT_TRY(elapsed_between(*zone.start, *zone.stop, ms));
     ms = std::max(ms, 0.0);

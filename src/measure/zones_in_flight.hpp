@@ -68,7 +68,7 @@ private:
 
     void make_room(uint64_t stream_id, size_t limit);
     void collect_queue(Queue& queue, bool only_well_placed);
-    Status finish_from_front(Queue& queue, List<Zone>& unwanted);
+    Zone* finish_from(Zone& first, Queue& queue, List<Zone>& unwanted);
     Status finish(Zone& zone, const DeviceClock::Reading& clock);
 
     ZoneLog& log_;
