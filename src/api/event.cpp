@@ -45,7 +45,7 @@ EVT_HOT evt_status evt_record(evt_event event, evt_stream stream) {
     return enter(__func__, [&] { return record_event(Handle(event), Handle(stream), false); });
 }
 
-evt_status evt_record_with_flags(evt_event event, evt_stream stream, uint32_t flags) {
+EVT_HOT evt_status evt_record_with_flags(evt_event event, evt_stream stream, uint32_t flags) {
     return enter(__func__, [&] {
         EVT_TRY(check_flags(flags, EVT_EXTERNAL));
         return record_event(Handle(event), Handle(stream), flags != 0);
