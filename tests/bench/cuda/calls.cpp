@@ -149,6 +149,22 @@ void record_row(Report& report, const char* name, uint32_t flags) {
     report.difference_at_most(name, cost, "ns", slack_ns);
 }
 
+// What no safe record can go below. The checks cost more here than alone, in a hot loop.
+void checked_record_row(Report& report) {
+    const Stream stream;
+    const RawEvent event;
+    const auto checked = [&, context = gpu().native] {
+        unsigned long long id = 0;
+        CUstreamCaptureStatus capturing{};
+        check(raw.cuCtxGetId(context, &id));
+        check(raw.cuStreamIsCapturing(stream.native, &capturing));
+        event.record(stream);
+    };
+    const Pair cost = record_cost(stream, checked, [&] { event.record(stream); });
+    report.note("a raw timed record after the two checks that ours makes", cost, "ns",
+                signed_quantity(cost.ours - cost.baseline, "ns"));
+}
+
 void pending_query_row(Report& report) {
     const Stream stream;
     const OurEvent ours;
@@ -188,6 +204,7 @@ void run(Report& report, const Options& /*options*/) {
     report.attempt("create + record + destroy", [&] { one_shot_rows(report); });
     report.attempt("record", [&] { record_row(report, "record, timed", EVT_DEFAULT); });
     report.attempt("record", [&] { record_row(report, "record, untimed", EVT_DISABLE_TIMING); });
+    report.attempt("record", [&] { checked_record_row(report); });
     report.attempt("query, pending", [&] { pending_query_row(report); });
     report.attempt("elapsed", [&] { elapsed_row(report); });
 }
