@@ -6,9 +6,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/base/memory.hpp"
+#include "base/memory.hpp"
+#include "base/status.hpp"
 #include "core/pool.hpp"
-#include "core/status.hpp"
 
 namespace gpuevent {
 

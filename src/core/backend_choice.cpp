@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "core/process.hpp"
+#include "base/process.hpp"
 
 namespace gpuevent {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <cstdlib>
 
-#include "core/base/mutex.hpp"
-#include "core/base/text.hpp"
+#include "base/mutex.hpp"
+#include "base/text.hpp"
 #include "core/fencing.hpp"
 
 namespace gpuevent {

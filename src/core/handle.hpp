@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "base/status.hpp"
 #include "core/slab.hpp"
-#include "core/status.hpp"
 
 namespace gpuevent {
 

@@ -5,8 +5,8 @@
 
 #include <cstdint>
 
-#include "core/base/mutex.hpp"
-#include "core/status.hpp"
+#include "base/mutex.hpp"
+#include "base/status.hpp"
 
 namespace gpuevent {
 

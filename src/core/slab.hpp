@@ -3,9 +3,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/base/mutex.hpp"
-#include "core/process.hpp"
-#include "core/status.hpp"
+#include "base/mutex.hpp"
+#include "base/process.hpp"
+#include "base/status.hpp"
 
 namespace gpuevent {
 

@@ -1,7 +1,7 @@
 #include "core/stream_label.hpp"
 
-#include "core/base/mutex.hpp"
-#include "core/process.hpp"
+#include "base/mutex.hpp"
+#include "base/process.hpp"
 
 namespace gpuevent {
 namespace {

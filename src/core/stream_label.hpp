@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/base/memory.hpp"
-#include "core/base/text.hpp"
+#include "base/memory.hpp"
+#include "base/text.hpp"
 
 namespace gpuevent {
 

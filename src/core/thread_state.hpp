@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/base/hash_table.hpp"
-#include "core/base/memory.hpp"
+#include "base/hash_table.hpp"
+#include "base/memory.hpp"
 #include "core/fencing.hpp"
 #include "core/handle.hpp"
 #include "core/pace_history.hpp"

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/base/mutex.hpp"
+#include "base/mutex.hpp"
 #include "core/handle_table.hpp"
 #include "measure/bench_plan.hpp"
 #include "measure/cadence.hpp"

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "core/base/hash_table.hpp"
-#include "core/base/time.hpp"
+#include "base/hash_table.hpp"
+#include "base/time.hpp"
 
 namespace gpuevent {
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/base/mutex.hpp"
+#include "base/mutex.hpp"
 #include "core/marker.hpp"
 #include "measure/anchor_chain.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "core/base/memory.hpp"
-#include "core/status.hpp"
+#include "base/memory.hpp"
+#include "base/status.hpp"
 
 namespace gpuevent {
 

@@ -3,9 +3,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/base/time.hpp"
+#include "base/time.hpp"
+#include "base/worker.hpp"
 #include "core/stream.hpp"
-#include "core/worker.hpp"
 
 namespace gpuevent {
 

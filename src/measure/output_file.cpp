@@ -11,8 +11,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "core/base/text.hpp"
-#include "core/base/time.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace gpuevent {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/base/vector.hpp"
+#include "base/vector.hpp"
 
 namespace gpuevent {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/worker.hpp"
 #include "core/handle_table.hpp"
-#include "core/worker.hpp"
 #include "measure/zone_log.hpp"
 #include "measure/zones_in_flight.hpp"
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <tuple>
 
-#include "core/base/time.hpp"
+#include "base/time.hpp"
 #include "measure/json_text.hpp"
 #include "measure/output_file.hpp"
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <ranges>
 
-#include "core/base/time.hpp"
+#include "base/time.hpp"
 
 namespace gpuevent {
 

@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/base/hash_table.hpp"
-#include "core/base/list.hpp"
-#include "core/base/text.hpp"
-#include "core/base/vector.hpp"
+#include "base/hash_table.hpp"
+#include "base/list.hpp"
+#include "base/text.hpp"
+#include "base/vector.hpp"
 #include "core/stream_label.hpp"
 #include "measure/duration_histogram.hpp"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "core/base/time.hpp"
+#include "base/status.hpp"
+#include "base/time.hpp"
 #include "core/pace_history.hpp"
-#include "core/status.hpp"
 
 namespace gpuevent {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/base/mutex.hpp"
-#include "core/worker.hpp"
+#include "base/mutex.hpp"
+#include "base/worker.hpp"
 #include "wait/watch.hpp"
 
 namespace gpuevent {

@@ -1,6 +1,6 @@
 #include "wait/synchronize.hpp"
 
-#include "core/base/vector.hpp"
+#include "base/vector.hpp"
 #include "core/query.hpp"
 #include "wait/pacer.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <cstdint>
 
-#include "core/base/hash_table.hpp"
-#include "core/base/list.hpp"
-#include "core/base/vector.hpp"
+#include "base/hash_table.hpp"
+#include "base/list.hpp"
+#include "base/vector.hpp"
 #include "core/marker.hpp"
 
 namespace gpuevent {

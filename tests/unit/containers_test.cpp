@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "core/base/hash_table.hpp"
-#include "core/base/mutex.hpp"
+#include "base/hash_table.hpp"
+#include "base/mutex.hpp"
 #include "support/catch.hpp"
 #include "wait/watch.hpp"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "core/base/time.hpp"
+#include "base/time.hpp"
 #include "measure/anchor_chain.hpp"
 #include "measure/duration_histogram.hpp"
 #include "measure/json_text.hpp"

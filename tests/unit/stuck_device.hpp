@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/status.hpp"
+#include "base/status.hpp"
 
 namespace gpuevent {
 

@@ -1,7 +1,7 @@
 // Finding the CudaContext that a device, a thread or a stream stands for.
 
 #include "backends/cuda/context.hpp"
-#include "core/base/mutex.hpp"
+#include "base/mutex.hpp"
 #include "core/context.hpp"
 
 namespace gpuevent::cuda {

@@ -4,8 +4,8 @@
 
 #include <dlfcn.h>
 
+#include "base/worker.hpp"
 #include "core/driver_file.hpp"
-#include "core/worker.hpp"
 
 namespace gpuevent::cuda {
 

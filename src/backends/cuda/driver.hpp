@@ -3,9 +3,9 @@
 #include <atomic>
 
 #include "backends/cuda/declarations.hpp"
-#include "core/base/memory.hpp"
-#include "core/process.hpp"
-#include "core/status.hpp"
+#include "base/memory.hpp"
+#include "base/process.hpp"
+#include "base/status.hpp"
 
 namespace gpuevent::cuda {
 

@@ -4,8 +4,8 @@
 #include <bitset>
 
 #include "backends/cuda/declarations.hpp"
+#include "base/mutex.hpp"
 #include "core/backend.hpp"
-#include "core/base/mutex.hpp"
 
 namespace gpuevent::cuda {
 

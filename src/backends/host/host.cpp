@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "core/backend.hpp"
-#include "core/base/text.hpp"
-#include "core/base/time.hpp"
-#include "core/process.hpp"
 
 namespace gpuevent {
 namespace {

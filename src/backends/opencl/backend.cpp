@@ -3,8 +3,8 @@
 #include "backends/opencl/context.hpp"
 #include "backends/opencl/devices.hpp"
 #include "backends/opencl/queues.hpp"
+#include "base/process.hpp"
 #include "core/context.hpp"
-#include "core/process.hpp"
 
 namespace gpuevent::opencl {
 namespace {

@@ -3,7 +3,7 @@
 #include "backends/opencl/devices.hpp"
 #include "backends/opencl/events.hpp"
 #include "backends/opencl/queues.hpp"
-#include "core/base/time.hpp"
+#include "base/time.hpp"
 
 namespace gpuevent::opencl {
 namespace {

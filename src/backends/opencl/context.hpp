@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backends/opencl/delay.hpp"
+#include "base/list.hpp"
 #include "core/backend.hpp"
-#include "core/base/list.hpp"
 
 namespace gpuevent::opencl {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/opencl/reference.hpp"
-#include "core/base/mutex.hpp"
+#include "base/mutex.hpp"
 
 namespace gpuevent::opencl {
 

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "core/base/text.hpp"
+#include "base/text.hpp"
 
 namespace gpuevent::opencl {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/opencl/loader.hpp"
-#include "core/base/vector.hpp"
+#include "base/vector.hpp"
 
 namespace gpuevent::opencl {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/base/time.hpp"
+#include "base/time.hpp"
 
 namespace gpuevent::opencl {
 namespace {

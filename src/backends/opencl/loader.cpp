@@ -8,8 +8,8 @@
 #include <cstdlib>
 
 #include "backends/opencl/devices.hpp"
+#include "base/process.hpp"
 #include "core/driver_file.hpp"
-#include "core/process.hpp"
 
 namespace gpuevent::opencl {
 

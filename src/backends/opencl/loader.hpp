@@ -7,8 +7,8 @@
 #include <atomic>
 #include <span>
 
-#include "core/status.hpp"
-#include "core/worker.hpp"
+#include "base/status.hpp"
+#include "base/worker.hpp"
 
 #define EVT_OPENCL_FUNCTIONS(X)     \
     X(clGetPlatformIDs)             \

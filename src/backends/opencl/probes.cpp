@@ -5,9 +5,9 @@
 #include <initializer_list>
 
 #include "backends/opencl/loader.hpp"
+#include "base/mutex.hpp"
+#include "base/process.hpp"
 #include "core/backend.hpp"
-#include "core/base/mutex.hpp"
-#include "core/process.hpp"
 
 namespace gpuevent {
 namespace {

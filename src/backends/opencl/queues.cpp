@@ -2,10 +2,10 @@
 
 #include "backends/opencl/devices.hpp"
 #include "backends/opencl/events.hpp"
-#include "core/base/hash_table.hpp"
-#include "core/base/list.hpp"
-#include "core/base/mutex.hpp"
-#include "core/process.hpp"
+#include "base/hash_table.hpp"
+#include "base/list.hpp"
+#include "base/mutex.hpp"
+#include "base/process.hpp"
 
 namespace gpuevent::opencl {
 namespace {

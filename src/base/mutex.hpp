@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/base/memory.hpp"
+#include "base/memory.hpp"
 
 namespace gpuevent {
 

@@ -5,8 +5,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/base/list.hpp"
-#include "core/status.hpp"
+#include "base/list.hpp"
+#include "base/status.hpp"
 
 namespace gpuevent {
 

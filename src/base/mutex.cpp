@@ -1,4 +1,4 @@
-#include "core/base/mutex.hpp"
+#include "base/mutex.hpp"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>

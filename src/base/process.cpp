@@ -1,11 +1,11 @@
-#include "core/process.hpp"
+#include "base/process.hpp"
 
 #include <pthread.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/base/hash_table.hpp"
+#include "base/hash_table.hpp"
 #include "core/thread_state.hpp"
 
 namespace gpuevent {

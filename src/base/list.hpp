@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "core/base/memory.hpp"
+#include "base/memory.hpp"
 
 namespace gpuevent {
 

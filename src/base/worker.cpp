@@ -1,4 +1,4 @@
-#include "core/worker.hpp"
+#include "base/worker.hpp"
 
 #include <linux/futex.h>
 #include <sys/prctl.h>
@@ -8,9 +8,9 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "core/base/mutex.hpp"
-#include "core/base/time.hpp"
-#include "core/process.hpp"
+#include "base/mutex.hpp"
+#include "base/process.hpp"
+#include "base/time.hpp"
 
 namespace gpuevent {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <new>
 
-#include "core/base/memory.hpp"
-#include "core/base/time.hpp"
+#include "base/memory.hpp"
+#include "base/time.hpp"
 
 namespace gpuevent {
 

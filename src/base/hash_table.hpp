@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "core/base/memory.hpp"
+#include "base/memory.hpp"
 
 namespace gpuevent {
 

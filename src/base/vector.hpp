@@ -5,8 +5,8 @@
 #include <memory>
 #include <utility>
 
-#include "core/base/memory.hpp"
-#include "core/status.hpp"
+#include "base/memory.hpp"
+#include "base/status.hpp"
 
 namespace gpuevent {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <ctime>
 
-#include "core/base/memory.hpp"
+#include "base/memory.hpp"
 
 namespace gpuevent {
 

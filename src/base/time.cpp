@@ -1,4 +1,4 @@
-#include "core/base/time.hpp"
+#include "base/time.hpp"
 
 #include <sys/prctl.h>
 #include <sys/syscall.h>

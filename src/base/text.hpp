@@ -4,8 +4,8 @@
 #include <cstring>
 #include <string_view>
 
-#include "core/base/memory.hpp"
-#include "core/status.hpp"
+#include "base/memory.hpp"
+#include "base/status.hpp"
 
 namespace gpuevent {
 
