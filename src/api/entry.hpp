@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "base/status.hpp"
-#include "core/handle.hpp"
+#include "handles/handle.hpp"
 
 // For the entry points with a budget of nanoseconds: with link-time optimisation, each becomes one
 // function but for the slow paths, which are marked noinline or cold.

@@ -1,10 +1,10 @@
-#include "core/event.hpp"
+#include "events/event.hpp"
 
 #include <cstring>
 
 #include "api/entry.hpp"
-#include "core/query.hpp"
-#include "core/record.hpp"
+#include "events/query.hpp"
+#include "events/record.hpp"
 #include "measure/device_clock.hpp"
 #include "wait/synchronize.hpp"
 

@@ -1,5 +1,5 @@
 #include "api/sized_struct.hpp"
-#include "core/backend_choice.hpp"
+#include "backends/backend_choice.hpp"
 #include "core/context.hpp"
 
 using namespace gpuevent;

@@ -1,5 +1,5 @@
 #include "api/entry.hpp"
-#include "core/backend_choice.hpp"
+#include "backends/backend_choice.hpp"
 
 using namespace gpuevent;
 

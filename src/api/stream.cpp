@@ -2,7 +2,7 @@
 
 #include "api/entry.hpp"
 #include "core/context.hpp"
-#include "core/ordering.hpp"
+#include "events/ordering.hpp"
 #include "wait/synchronize.hpp"
 
 using namespace gpuevent;

@@ -1,6 +1,6 @@
 #include "core/context.hpp"
 
-#include "core/backend_choice.hpp"
+#include "backends/backend_choice.hpp"
 #include "core/stream.hpp"
 
 namespace gpuevent {

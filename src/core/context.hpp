@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/backend.hpp"
-#include "core/handle_table.hpp"
+#include "backends/backend.hpp"
+#include "handles/handle_table.hpp"
 
 namespace gpuevent {
 

@@ -1,6 +1,6 @@
 #include "core/stream.hpp"
 
-#include "core/backend_choice.hpp"
+#include "backends/backend_choice.hpp"
 #include "core/context.hpp"
 
 namespace gpuevent {

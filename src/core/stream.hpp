@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include "core/backend.hpp"
-#include "core/handle_table.hpp"
+#include "backends/backend.hpp"
 #include "core/pace_history.hpp"
 #include "core/stream_label.hpp"
+#include "handles/handle_table.hpp"
 
 namespace gpuevent {
 

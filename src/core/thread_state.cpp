@@ -2,9 +2,9 @@
 
 #include <pthread.h>
 
-#include "core/event_slot.hpp"
-#include "core/marker.hpp"
 #include "core/stream.hpp"
+#include "events/event_slot.hpp"
+#include "events/marker.hpp"
 
 namespace gpuevent {
 

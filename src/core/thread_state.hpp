@@ -7,10 +7,10 @@
 #include "base/hash_table.hpp"
 #include "base/memory.hpp"
 #include "core/fencing.hpp"
-#include "core/handle.hpp"
 #include "core/pace_history.hpp"
-#include "core/pool.hpp"
-#include "core/slab.hpp"
+#include "events/pool.hpp"
+#include "handles/handle.hpp"
+#include "handles/slab.hpp"
 
 namespace gpuevent {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/backend.hpp"
+#include "backends/backend.hpp"
 
 namespace gpuevent {
 

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/mutex.hpp"
-#include "core/handle_table.hpp"
+#include "handles/handle_table.hpp"
 #include "measure/bench_plan.hpp"
 #include "measure/cadence.hpp"
 #include "measure/sample_set.hpp"

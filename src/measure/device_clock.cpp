@@ -1,6 +1,6 @@
 #include "measure/device_clock.hpp"
 
-#include "core/query.hpp"
+#include "events/query.hpp"
 #include "wait/pacer.hpp"
 
 namespace gpuevent {

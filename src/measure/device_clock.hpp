@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "base/mutex.hpp"
-#include "core/marker.hpp"
+#include "events/marker.hpp"
 #include "measure/anchor_chain.hpp"
 
 namespace gpuevent {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/marker.hpp"
+#include "events/marker.hpp"
 #include "measure/gate.hpp"
 
 namespace gpuevent {

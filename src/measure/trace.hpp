@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/worker.hpp"
-#include "core/handle_table.hpp"
+#include "handles/handle_table.hpp"
 #include "measure/zone_log.hpp"
 #include "measure/zones_in_flight.hpp"
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/marker.hpp"
+#include "events/marker.hpp"
 #include "measure/device_clock.hpp"
 #include "measure/zone_log.hpp"
 

@@ -7,7 +7,7 @@
 
 #include <cerrno>
 
-#include "core/query.hpp"
+#include "events/query.hpp"
 #include "wait/poller.hpp"
 
 namespace gpuevent {

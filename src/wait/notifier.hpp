@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/handle_table.hpp"
+#include "handles/handle_table.hpp"
 #include "wait/watch.hpp"
 
 namespace gpuevent {

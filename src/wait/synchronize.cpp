@@ -1,7 +1,7 @@
 #include "wait/synchronize.hpp"
 
 #include "base/vector.hpp"
-#include "core/query.hpp"
+#include "events/query.hpp"
 #include "wait/pacer.hpp"
 
 namespace gpuevent {

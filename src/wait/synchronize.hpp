@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "core/handle.hpp"
+#include "handles/handle.hpp"
 
 namespace gpuevent {
 

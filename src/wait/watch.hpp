@@ -5,7 +5,7 @@
 #include "base/hash_table.hpp"
 #include "base/list.hpp"
 #include "base/vector.hpp"
-#include "core/marker.hpp"
+#include "events/marker.hpp"
 
 namespace gpuevent {
 

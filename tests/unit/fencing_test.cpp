@@ -11,9 +11,9 @@
 #include <thread>
 
 #include "core/context.hpp"
-#include "core/event.hpp"
-#include "core/query.hpp"
-#include "core/record.hpp"
+#include "events/event.hpp"
+#include "events/query.hpp"
+#include "events/record.hpp"
 #include "support/catch.hpp"
 #include "support/check.hpp"
 #include "support/process.hpp"

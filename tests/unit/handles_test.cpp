@@ -1,6 +1,6 @@
 // The wear of slots.
 #include "core/context.hpp"
-#include "core/event.hpp"
+#include "events/event.hpp"
 #include "support/catch.hpp"
 
 namespace gpuevent {

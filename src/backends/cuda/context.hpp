@@ -2,9 +2,9 @@
 
 #include <atomic>
 
+#include "backends/backend.hpp"
 #include "backends/cuda/driver.hpp"
 #include "backends/cuda/instruments.hpp"
-#include "core/backend.hpp"
 
 namespace gpuevent::cuda {
 

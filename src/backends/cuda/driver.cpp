@@ -4,8 +4,8 @@
 
 #include <dlfcn.h>
 
+#include "backends/driver_file.hpp"
 #include "base/worker.hpp"
-#include "core/driver_file.hpp"
 
 namespace gpuevent::cuda {
 

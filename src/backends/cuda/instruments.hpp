@@ -3,9 +3,9 @@
 #include <atomic>
 #include <bitset>
 
+#include "backends/backend.hpp"
 #include "backends/cuda/declarations.hpp"
 #include "base/mutex.hpp"
-#include "core/backend.hpp"
 
 namespace gpuevent::cuda {
 

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "backends/backend.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
-#include "core/backend.hpp"
 
 namespace gpuevent {
 namespace {

@@ -1,6 +1,6 @@
 // Stands in for the OpenCL backend in a build without it.
 
-#include "core/backend.hpp"
+#include "backends/backend.hpp"
 
 namespace gpuevent {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "backends/backend.hpp"
 #include "backends/opencl/delay.hpp"
 #include "base/list.hpp"
-#include "core/backend.hpp"
 
 namespace gpuevent::opencl {
 

@@ -7,9 +7,9 @@
 
 #include <cstdlib>
 
+#include "backends/driver_file.hpp"
 #include "backends/opencl/devices.hpp"
 #include "base/process.hpp"
-#include "core/driver_file.hpp"
 
 namespace gpuevent::opencl {
 

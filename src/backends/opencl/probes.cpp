@@ -4,10 +4,10 @@
 
 #include <initializer_list>
 
+#include "backends/backend.hpp"
 #include "backends/opencl/loader.hpp"
 #include "base/mutex.hpp"
 #include "base/process.hpp"
-#include "core/backend.hpp"
 
 namespace gpuevent {
 namespace {

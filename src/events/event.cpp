@@ -1,6 +1,6 @@
-#include "core/event.hpp"
+#include "events/event.hpp"
 
-#include "core/backend_choice.hpp"
+#include "backends/backend_choice.hpp"
 #include "core/context.hpp"
 
 namespace gpuevent {

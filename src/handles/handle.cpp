@@ -1,4 +1,4 @@
-#include "core/handle.hpp"
+#include "handles/handle.hpp"
 
 #include <cinttypes>
 

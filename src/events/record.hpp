@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/handle.hpp"
+#include "handles/handle.hpp"
 
 namespace gpuevent {
 

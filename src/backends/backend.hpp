@@ -8,7 +8,7 @@
 
 #include "base/memory.hpp"
 #include "base/status.hpp"
-#include "core/pool.hpp"
+#include "events/pool.hpp"
 
 namespace gpuevent {
 

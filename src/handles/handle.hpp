@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "base/status.hpp"
-#include "core/slab.hpp"
+#include "handles/slab.hpp"
 
 namespace gpuevent {
 

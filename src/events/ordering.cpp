@@ -1,8 +1,8 @@
-#include "core/ordering.hpp"
+#include "events/ordering.hpp"
 
 #include "core/context.hpp"
-#include "core/event.hpp"
-#include "core/query.hpp"
+#include "events/event.hpp"
+#include "events/query.hpp"
 
 namespace gpuevent {
 namespace {

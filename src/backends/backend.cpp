@@ -1,4 +1,4 @@
-#include "core/backend.hpp"
+#include "backends/backend.hpp"
 
 namespace gpuevent {
 

@@ -3,10 +3,10 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/backend.hpp"
-#include "core/slab.hpp"
+#include "backends/backend.hpp"
 #include "core/stream.hpp"
 #include "core/thread_state.hpp"
+#include "handles/slab.hpp"
 
 namespace gpuevent {
 

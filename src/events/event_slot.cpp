@@ -1,4 +1,4 @@
-#include "core/event_slot.hpp"
+#include "events/event_slot.hpp"
 
 namespace gpuevent {
 

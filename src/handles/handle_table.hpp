@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <new>
 
-#include "core/handle.hpp"
-#include "core/slab.hpp"
 #include "core/thread_state.hpp"
+#include "handles/handle.hpp"
+#include "handles/slab.hpp"
 
 namespace gpuevent {
 

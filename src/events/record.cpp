@@ -1,7 +1,7 @@
-#include "core/record.hpp"
+#include "events/record.hpp"
 
 #include "core/context.hpp"
-#include "core/event.hpp"
+#include "events/event.hpp"
 
 namespace gpuevent {
 namespace {

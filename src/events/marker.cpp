@@ -1,4 +1,4 @@
-#include "core/marker.hpp"
+#include "events/marker.hpp"
 
 #include <optional>
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "core/event_slot.hpp"
+#include "events/event_slot.hpp"
 
 namespace gpuevent {
 

@@ -1,7 +1,7 @@
-#include "core/pool.hpp"
+#include "events/pool.hpp"
 
-#include "core/marker.hpp"
 #include "core/thread_state.hpp"
+#include "events/marker.hpp"
 
 namespace gpuevent {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/query.hpp"
+#include "events/query.hpp"
 
 #include "core/context.hpp"
 

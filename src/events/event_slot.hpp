@@ -5,9 +5,9 @@
 
 #include <cstdint>
 
-#include "core/handle.hpp"
-#include "core/marker.hpp"
 #include "core/pace_history.hpp"
+#include "events/marker.hpp"
+#include "handles/handle.hpp"
 
 namespace gpuevent {
 

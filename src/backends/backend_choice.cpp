@@ -1,4 +1,4 @@
-#include "core/backend_choice.hpp"
+#include "backends/backend_choice.hpp"
 
 #include <strings.h>
 
