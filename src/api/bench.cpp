@@ -1,4 +1,4 @@
-#include "measure/bench.hpp"
+#include "bench/bench.hpp"
 
 #include "api/sized_struct.hpp"
 

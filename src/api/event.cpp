@@ -3,9 +3,9 @@
 #include <cstring>
 
 #include "api/entry.hpp"
+#include "clock/device_clock.hpp"
 #include "events/query.hpp"
 #include "events/record.hpp"
-#include "measure/device_clock.hpp"
 #include "wait/synchronize.hpp"
 
 using namespace gpuevent;

@@ -1,4 +1,4 @@
-#include "measure/trace.hpp"
+#include "trace/trace.hpp"
 
 #include <cinttypes>
 

@@ -10,14 +10,14 @@
 #include <vector>
 
 #include "base/time.hpp"
-#include "measure/anchor_chain.hpp"
-#include "measure/duration_histogram.hpp"
-#include "measure/json_text.hpp"
-#include "measure/output_file.hpp"
-#include "measure/statistics.hpp"
+#include "bench/statistics.hpp"
+#include "clock/anchor_chain.hpp"
 #include "stuck_device.hpp"
 #include "support/catch.hpp"
 #include "support/process.hpp"
+#include "trace/duration_histogram.hpp"
+#include "trace/json_text.hpp"
+#include "trace/output_file.hpp"
 
 namespace gpuevent {
 namespace {

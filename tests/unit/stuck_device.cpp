@@ -1,6 +1,6 @@
 #include "stuck_device.hpp"
 
-#include "measure/device_clock.hpp"
+#include "clock/device_clock.hpp"
 
 namespace gpuevent {
 namespace {

@@ -1,4 +1,4 @@
-#include "measure/device_clock.hpp"
+#include "clock/device_clock.hpp"
 
 #include "events/query.hpp"
 #include "wait/pacer.hpp"

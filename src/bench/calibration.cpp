@@ -1,9 +1,9 @@
-#include "measure/calibration.hpp"
+#include "bench/calibration.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "measure/statistics.hpp"
+#include "bench/statistics.hpp"
 
 namespace gpuevent {
 namespace {

@@ -1,4 +1,4 @@
-#include "measure/trace_json.hpp"
+#include "trace/trace_json.hpp"
 
 #include <unistd.h>
 
@@ -9,8 +9,8 @@
 #include <tuple>
 
 #include "base/time.hpp"
-#include "measure/json_text.hpp"
-#include "measure/output_file.hpp"
+#include "trace/json_text.hpp"
+#include "trace/output_file.hpp"
 
 namespace gpuevent {
 namespace {

@@ -1,4 +1,4 @@
-#include "measure/gate.hpp"
+#include "bench/gate.hpp"
 
 #include <algorithm>
 

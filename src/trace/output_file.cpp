@@ -1,4 +1,4 @@
-#include "measure/output_file.hpp"
+#include "trace/output_file.hpp"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "bench/gate.hpp"
 #include "events/marker.hpp"
-#include "measure/gate.hpp"
 
 namespace gpuevent {
 

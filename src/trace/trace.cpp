@@ -1,9 +1,9 @@
-#include "measure/trace.hpp"
+#include "trace/trace.hpp"
 
 #include <algorithm>
 #include <cerrno>
 
-#include "measure/trace_json.hpp"
+#include "trace/trace_json.hpp"
 #include "wait/pacer.hpp"
 
 namespace gpuevent {

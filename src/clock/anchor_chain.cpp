@@ -1,4 +1,4 @@
-#include "measure/anchor_chain.hpp"
+#include "clock/anchor_chain.hpp"
 
 #include <algorithm>
 

@@ -1,9 +1,9 @@
-#include "measure/sample_set.hpp"
+#include "bench/sample_set.hpp"
 
 #include <algorithm>
 #include <numeric>
 
-#include "measure/statistics.hpp"
+#include "bench/statistics.hpp"
 
 namespace gpuevent {
 namespace {

@@ -3,11 +3,11 @@
 #include <span>
 
 #include "base/mutex.hpp"
+#include "bench/bench_plan.hpp"
+#include "bench/cadence.hpp"
+#include "bench/sample_set.hpp"
+#include "bench/sampler.hpp"
 #include "handles/handle_table.hpp"
-#include "measure/bench_plan.hpp"
-#include "measure/cadence.hpp"
-#include "measure/sample_set.hpp"
-#include "measure/sampler.hpp"
 
 namespace gpuevent {
 

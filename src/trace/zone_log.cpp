@@ -1,4 +1,4 @@
-#include "measure/zone_log.hpp"
+#include "trace/zone_log.hpp"
 
 #include <algorithm>
 #include <functional>

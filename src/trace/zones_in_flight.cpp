@@ -1,4 +1,4 @@
-#include "measure/zones_in_flight.hpp"
+#include "trace/zones_in_flight.hpp"
 
 #include <algorithm>
 #include <cinttypes>

@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "base/vector.hpp"
 #include "core/stream_label.hpp"
-#include "measure/duration_histogram.hpp"
+#include "trace/duration_histogram.hpp"
 
 namespace gpuevent {
 

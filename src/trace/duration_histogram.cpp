@@ -1,4 +1,4 @@
-#include "measure/duration_histogram.hpp"
+#include "trace/duration_histogram.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,8 +1,8 @@
-#include "measure/bench.hpp"
+#include "bench/bench.hpp"
 
 #include <algorithm>
 
-#include "measure/calibration.hpp"
+#include "bench/calibration.hpp"
 
 namespace gpuevent {
 

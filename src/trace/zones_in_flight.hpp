@@ -3,9 +3,9 @@
 #include <atomic>
 #include <cstdint>
 
+#include "clock/device_clock.hpp"
 #include "events/marker.hpp"
-#include "measure/device_clock.hpp"
-#include "measure/zone_log.hpp"
+#include "trace/zone_log.hpp"
 
 namespace gpuevent {
 

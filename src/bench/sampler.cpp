@@ -1,4 +1,4 @@
-#include "measure/sampler.hpp"
+#include "bench/sampler.hpp"
 
 #include "wait/pacer.hpp"
 

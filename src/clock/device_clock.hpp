@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "base/mutex.hpp"
+#include "clock/anchor_chain.hpp"
 #include "events/marker.hpp"
-#include "measure/anchor_chain.hpp"
 
 namespace gpuevent {
 

@@ -6,8 +6,8 @@
 
 #include "base/worker.hpp"
 #include "handles/handle_table.hpp"
-#include "measure/zone_log.hpp"
-#include "measure/zones_in_flight.hpp"
+#include "trace/zone_log.hpp"
+#include "trace/zones_in_flight.hpp"
 
 namespace gpuevent {
 

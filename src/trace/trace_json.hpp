@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "measure/zone_log.hpp"
+#include "trace/zone_log.hpp"
 
 namespace gpuevent {
 

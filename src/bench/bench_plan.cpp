@@ -1,4 +1,4 @@
-#include "measure/bench_plan.hpp"
+#include "bench/bench_plan.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "measure/sampler.hpp"
+#include "bench/sampler.hpp"
 
 namespace gpuevent {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "measure/sampler.hpp"
+#include "bench/sampler.hpp"
 
 namespace gpuevent {
 
