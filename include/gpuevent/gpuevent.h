@@ -10,10 +10,11 @@
  *           Every call but push and pop leaves the thread's driver state as it found it.
  * Results   go in trailing out-parameters, which must not be NULL. On failure a time is NaN
  *           (INT64_MIN in nanoseconds), a count is 0 and a handle is EVT_INVALID_HANDLE.
- * Destroy   never waits for the GPU. It succeeds on NULL and on EVT_INVALID_HANDLE, and after a
+ * Destroy   leaves queued work to run. It succeeds on NULL and on EVT_INVALID_HANDLE, and after a
  *           fault, a lost context, a fork or driver shutdown. For a wrapped stream or event, it
- *           does wait for any driver call that another thread is making on that handle.
- * Defaults  A NULL context is the thread's current CUDA context, else device 0's primary one;
+ *           waits for any driver call that another thread is making on that handle.
+ * Defaults  A NULL context is the thread's current CUDA context, else the one that
+ *           evt_context_set_default names, else device 0's primary one (see that function).
  *           GPUEVENT_BACKEND=auto|cuda|opencl|host picks another backend for it, except in a wrap.
  *           A NULL stream is the default stream (CUDA's legacy one) of the default context.
  * Structs   Zero the struct and set `size` to its sizeof. A zero field means the default.
@@ -21,9 +22,17 @@
  * Words     To synchronize blocks the host; to wait orders streams on the device. `_wrap` borrows
  *           a native object; `_native` lends ours.
  *
- * [init] marks the calls that may load and initialise a driver; so may any call that is given a
- * NULL context or stream. [blocks] marks those that wait for the GPU. A call that queues work also
- * blocks while the driver's queue is full, as the driver's own calls do.
+ * The comment on each function starts with a word that says whether the call can block:
+ *
+ * [never blocks]  It waits neither for the GPU nor for the driver.
+ * [driver]        It is usually quick. But it may start a driver, meet a full queue, or need the
+ *                 driver's own lock, which another thread keeps for as long as it is blocked in
+ *                 cuMemFree, a module load or a launch.
+ * [gpu]           It waits for GPU work. A timeout holds even while another thread is blocked in
+ *                 the driver.
+ *
+ * A binding should let go of its runtime's lock for all but the first kind. Any call that is given
+ * a NULL context or stream may start a driver.
  */
 #ifndef GPUEVENT_GPUEVENT_H
 #define GPUEVENT_GPUEVENT_H
@@ -32,7 +41,7 @@
 #include <stdint.h>
 
 #define EVT_VERSION_MAJOR 1
-#define EVT_VERSION_MINOR 0
+#define EVT_VERSION_MINOR 1
 #define EVT_VERSION_PATCH 0
 
 #if defined(__GNUC__)
@@ -53,7 +62,32 @@ typedef struct evt_bench_s* evt_bench;
 typedef struct evt_trace_s* evt_trace;
 
 /* The bits of the handle that a failed call leaves. Not NULL, which would mean the default. */
-#define EVT_INVALID_HANDLE UINTPTR_MAX
+#ifndef __cplusplus
+#define EVT_INVALID_HANDLE UINTPTR_MAX /* compare with (uintptr_t)handle */
+#else
+/* The same number, with a type of its own so that a handle can be compared with it directly. */
+enum evt_invalid_handle : uintptr_t { EVT_INVALID_HANDLE = UINTPTR_MAX };
+#define EVT_INVALID_HANDLE EVT_INVALID_HANDLE
+extern "C++" {
+template <class Object>
+inline bool operator==(Object* handle, evt_invalid_handle) {
+    return reinterpret_cast<uintptr_t>(handle) == UINTPTR_MAX;
+}
+template <class Object>
+inline bool operator!=(Object* handle, evt_invalid_handle invalid) {
+    return !(handle == invalid);
+}
+template <class Object>
+inline bool operator==(evt_invalid_handle invalid, Object* handle) {
+    return handle == invalid;
+}
+template <class Object>
+inline bool operator!=(evt_invalid_handle invalid, Object* handle) {
+    return !(handle == invalid);
+}
+}
+#endif
+
 #define EVT_FOREVER (-1)
 
 /* ---- Limits: past one, a call gives EVT_ERROR_LIMIT ---------------------------------------- */
@@ -96,17 +130,17 @@ typedef int32_t evt_status;
 #define EVT_ERROR_IO 22
 #define EVT_ERROR_DRIVER 23 /* anything else: see evt_last_driver_error */
 
-/* The loaded library's version: major << 16 | minor << 8 | patch. */
+/* [never blocks] The loaded library's version: major << 16 | minor << 8 | patch. */
 EVT_API uint32_t evt_version(void);
 
-/* A static string: "EVT_OK", "EVT_ERROR_NOT_RECORDED", or "EVT_ERROR_UNKNOWN". */
+/* [never blocks] A static string: "EVT_OK", "EVT_ERROR_NOT_RECORDED", or "EVT_ERROR_UNKNOWN". */
 EVT_API const char* evt_status_name(evt_status status);
 
-/* This thread's last failure: what failed, why, and what to do. "" if there was none. The text is
- * ours and lasts until the thread's next failure; a success leaves it alone. */
+/* [never blocks] This thread's last failure: what failed, why, and what to do. "" if there was
+ * none. The text is ours and lasts until the thread's next failure; a success leaves it alone. */
 EVT_API const char* evt_last_error(void);
 
-/* The CUresult or cl_int behind this thread's last failure, or 0. */
+/* [never blocks] The CUresult or cl_int behind this thread's last failure, or 0. */
 EVT_API int32_t evt_last_driver_error(void);
 
 /* ---- Backends and devices ------------------------------------------------------------------ */
@@ -134,39 +168,48 @@ typedef struct evt_device_info {
     char name[256];
 } evt_device_info;
 
-/* [init] At least 1, or the reason why not: NO_DRIVER, STUB_DRIVER, DRIVER_TOO_OLD, NO_DEVICE,
+/* [driver] At least 1, or the reason why not: NO_DRIVER, STUB_DRIVER, DRIVER_TOO_OLD, NO_DEVICE,
  * DISABLED, FORKED, or UNSUPPORTED if the library was built without the backend. */
 EVT_API evt_status evt_device_count(evt_backend backend, int32_t* count);
 
-/* [init] Fails as evt_device_count does, and then still fills in what it learned. */
+/* [driver] Fails as evt_device_count does, and then still fills in what it learned. */
 EVT_API evt_status evt_backend_describe(evt_backend backend, evt_backend_info* info);
 
-/* [init] Describes a device without making a context on it. NO_DEVICE past the last one. */
+/* [driver] Describes a device without making a context on it. NO_DEVICE past the last one. */
 EVT_API evt_status evt_device_describe(evt_backend backend, int32_t device, evt_device_info* info);
 
 /* ---- Contexts ------------------------------------------------------------------------------ */
 
-/* [init] The device's shared context; on CUDA the primary one, which the CUDA runtime uses too.
+/* [driver] The device's shared context; on CUDA the primary one, which the CUDA runtime uses too.
  * It is retained once and never released. NO_DEVICE past the last device. */
 EVT_API evt_status evt_context_open(evt_backend backend, int32_t device, evt_context* context);
 
-/* [init] Borrows a CUcontext or cl_context, which must outlive all that is made from it.
+/* [driver] Borrows a CUcontext or cl_context, which must outlive all that is made from it.
  * AUTO is refused. */
 EVT_API evt_status evt_context_wrap(evt_backend backend, void* native, evt_context* context);
 
-/* Lends the CUcontext or cl_context. UNSUPPORTED on the host. */
+/* [driver] Lends the CUcontext or cl_context. UNSUPPORTED on the host. */
 EVT_API evt_status evt_context_native(evt_context context, void** native);
 
+/* [driver] */
 EVT_API evt_status evt_context_info(evt_context context, evt_device_info* info);
 
-/* Make the context current for the caller's own CUDA calls, and undo that. A pop without this
- * thread's matching push gives INVALID_ARGUMENT. Other backends only keep count. */
+/* [driver] Make the context current for the caller's own CUDA calls, and undo that. A pop without
+ * this thread's matching push gives INVALID_ARGUMENT. Other backends only keep count. */
 EVT_API evt_status evt_context_push(evt_context context);
 EVT_API evt_status evt_context_pop(evt_context context);
 
-/* [blocks] Until all the context's work is done; on OpenCL, that of the queues we know. */
+/* [gpu] Waits until all the context's work is done; on OpenCL, that of the queues we know. */
 EVT_API evt_status evt_context_synchronize(evt_context context);
 
+/* [never blocks] Makes this what a NULL context means on threads that have no current context, in
+ * the whole process and on any backend. It lasts after the handle is destroyed; NULL clears it.
+ * Without it, such a thread gets device 0's primary context. But rather than start that one, it
+ * gets the only other live context that the library has met, or INVALID_ARGUMENT if there are
+ * several. */
+EVT_API evt_status evt_context_set_default(evt_context context);
+
+/* [driver] */
 EVT_API evt_status evt_context_destroy(evt_context context);
 
 /* ---- Streams ------------------------------------------------------------------------------- */
@@ -176,46 +219,51 @@ EVT_API evt_status evt_context_destroy(evt_context context);
 #define EVT_EXTERNAL 1    /* in a capture, make a graph node that uses the real event */
 #define EVT_IF_RECORDED 2 /* waiting for a never-recorded event succeeds and does nothing */
 
-/* A lower priority number runs first; 0 is normal. It is clamped to what the device has. */
+/* [driver] A lower priority number runs first; 0 is normal. It is clamped to what the device
+ * has. */
 EVT_API evt_status evt_stream_create(evt_context context, uint32_t flags, int32_t priority,
                                      evt_stream* stream);
 
-/* [init] Borrows a CUstream, cudaStream_t or cl_command_queue. A NULL context means a CUDA
+/* [driver] Borrows a CUstream, cudaStream_t or cl_command_queue. A NULL context means a CUDA
  * stream's own. CUDA's 0, legacy (1) and per-thread (2) streams work; the last gives
  * INVALID_ARGUMENT on other threads. The native stream must live until evt_stream_destroy
  * returns, and is not touched after that: a bench or an open zone on it then gives INVALID_HANDLE.
  * With an OpenCL context, a NULL queue is that context's default one. */
 EVT_API evt_status evt_stream_wrap(evt_context context, void* native, evt_stream* stream);
 
-/* Lends the CUstream or cl_command_queue until the handle is destroyed. UNSUPPORTED on the host. */
+/* [driver] Lends the CUstream or cl_command_queue until the handle is destroyed. UNSUPPORTED on the
+ * host. */
 EVT_API evt_status evt_stream_native(evt_stream stream, void** native);
 
-/* A new handle to the stream's context, for the caller to destroy. */
+/* [driver] A new handle to the stream's context, for the caller to destroy. */
 EVT_API evt_status evt_stream_context(evt_stream stream, evt_context* context);
 
-/* `idle` becomes 1 if all the work queued so far is done, else 0. */
+/* [driver] `idle` becomes 1 if all the work queued so far is done, else 0. */
 EVT_API evt_status evt_stream_query(evt_stream stream, int32_t* idle);
 
-/* [blocks] Until the work queued before the call is done. */
+/* [gpu] Waits until the work queued before the call is done. */
 EVT_API evt_status evt_stream_synchronize(evt_stream stream);
 EVT_API evt_status evt_stream_synchronize_for(evt_stream stream, int64_t timeout_ns);
 
-/* Names the stream's track in traces. The name is copied. The NULL stream cannot be named. */
+/* [never blocks] Names the stream's track in traces. The name is copied. The NULL stream cannot be
+ * named. */
 EVT_API evt_status evt_stream_set_name(evt_stream stream, const char* name);
 
-/* Later work on the stream runs after the event's current record. Flags: EVT_EXTERNAL,
+/* [driver] Later work on the stream runs after the event's current record. Flags: EVT_EXTERNAL,
  * EVT_IF_RECORDED. Fails with NOT_RECORDED, CAPTURED, or CONTEXT_MISMATCH across backends. */
 EVT_API evt_status evt_stream_wait_event(evt_stream stream, evt_event event, uint32_t flags);
 
-/* Later work on every waiter runs after the work queued so far on every source. A bad handle in
- * either array, or more than EVT_MAX_ARRAY pairs, is refused before anything is queued. */
+/* [driver] Later work on every waiter runs after the work queued so far on every source. A bad
+ * handle in either array, or more than EVT_MAX_ARRAY pairs, is refused before anything is
+ * queued. */
 EVT_API evt_status evt_stream_wait_streams(const evt_stream* waiters, size_t waiter_count,
                                            const evt_stream* sources, size_t source_count);
 
-/* Queues work that takes `ns`. The first call in a context loads a kernel, which may block. */
+/* [driver] Queues work that takes `ns`. The first call in a context loads a kernel, which may
+ * block. */
 EVT_API evt_status evt_stream_delay(evt_stream stream, int64_t ns);
 
-/* Work already queued still runs. */
+/* [driver] Work already queued still runs. */
 EVT_API evt_status evt_stream_destroy(evt_stream stream);
 
 /* ---- Events --------------------------------------------------------------------------------
@@ -237,62 +285,68 @@ EVT_API evt_status evt_stream_destroy(evt_stream stream);
 
 #define EVT_IPC_HANDLE_SIZE 64
 
-/* With a NULL context, the event takes its context from the stream of its first record. */
+/* [driver] With a NULL context, the event takes its context from the stream of its first record. */
 EVT_API evt_status evt_create(evt_context context, uint32_t flags, evt_event* event);
 
-/* [init] Borrows a CUevent, cudaEvent_t or cl_event; `flags` say how it was made. It must live
+/* [driver] Borrows a CUevent, cudaEvent_t or cl_event; `flags` say how it was made. It must live
  * until evt_destroy returns, and is not touched after that: waits and watches that need it end
  * as CANCELLED. */
 EVT_API evt_status evt_wrap(evt_context context, void* native, uint32_t flags, evt_event* event);
 
-/* Lends the CUevent until the handle is destroyed, which makes the event shared. On OpenCL, lends
- * the current record's cl_event until the next record, or gives NOT_RECORDED. UNSUPPORTED on the
- * host. */
+/* [driver] Lends the CUevent until the handle is destroyed, which makes the event shared. On
+ * OpenCL, lends the current record's cl_event until the next record, or gives NOT_RECORDED.
+ * UNSUPPORTED on the host. */
 EVT_API evt_status evt_native(evt_event event, void** native);
 
-/* The event completes when the work queued on the stream so far is done. Here a NULL stream is the
- * default stream of the event's context. Fails with CONTEXT_MISMATCH. The one flag, EVT_EXTERNAL,
- * is ignored outside a capture. */
+/* [driver] The event completes when the work queued on the stream so far is done. Here a NULL
+ * stream is the default stream of the event's context. Fails with CONTEXT_MISMATCH. The one flag,
+ * EVT_EXTERNAL, is ignored outside a capture. */
 EVT_API evt_status evt_record(evt_event event, evt_stream stream);
 EVT_API evt_status evt_record_with_flags(evt_event event, evt_stream stream, uint32_t flags);
 
-/* `state` becomes an EVT_STATE_ value; PENDING on failure. */
+/* [driver] The event completes when the work queued so far on every stream of the context is done;
+ * on OpenCL, that of the queues we know. A NULL context is the event's own, if it has one. Its time
+ * is some microseconds late. Gives UNSUPPORTED before CUDA 12.5, and CAPTURED while a blocking
+ * stream or one that has a handle is being captured. It breaks any other capture in the context. */
+EVT_API evt_status evt_record_context(evt_event event, evt_context context);
+
+/* [never blocks] `state` becomes an EVT_STATE_ value; PENDING on failure. */
 EVT_API evt_status evt_query(evt_event event, int32_t* state);
 
-/* [blocks] Until the event is complete. Signals neither end nor lengthen the wait. Fails with
+/* [gpu] Waits until the event is complete. Signals neither end nor lengthen the wait. Fails with
  * NOT_RECORDED, CAPTURED, DEVICE_FAULT, CONTEXT_LOST or TIMEOUT. */
 EVT_API evt_status evt_synchronize(evt_event event);
 EVT_API evt_status evt_synchronize_for(evt_event event, int64_t timeout_ns);
 
-/* [blocks] Until one event is complete. `index` becomes the lowest complete index, or that of the
- * event that failed, or else SIZE_MAX. Never-recorded events are skipped; if all are, it gives
+/* [gpu] Waits until one event is complete. `index` becomes the lowest complete index, or that of
+ * the event that failed, or else SIZE_MAX. Never-recorded events are skipped; if all are, it gives
  * NOT_RECORDED. An empty array gives INVALID_ARGUMENT. */
 EVT_API evt_status evt_synchronize_any(const evt_event* events, size_t count, int64_t timeout_ns,
                                        size_t* index);
 
-/* [blocks] Until all are complete, skipping as evt_synchronize_any does. An empty array succeeds.
- */
+/* [gpu] Waits until all are complete, skipping as evt_synchronize_any does. An empty array
+ * succeeds. */
 EVT_API evt_status evt_synchronize_all(const evt_event* events, size_t count, int64_t timeout_ns);
 
-/* The time from `start` to `end`, negative if `end` came first. Never waits. Fails with
- * TIMING_DISABLED, NOT_RECORDED, CAPTURED, CONTEXT_MISMATCH or NOT_READY. */
+/* [never blocks] The time from `start` to `end`, negative if `end` came first. Fails
+ * with TIMING_DISABLED, NOT_RECORDED, CAPTURED, CONTEXT_MISMATCH or NOT_READY. */
 EVT_API evt_status evt_elapsed_ms(evt_event start, evt_event end, double* ms);
 
-/* When the event completed, on CLOCK_MONOTONIC. Fails as evt_elapsed_ms does. It does not wait for
- * the event, but may spend a moment comparing the two clocks. The first call in a context gives
- * TIMEOUT if every queue of the device stays busy for 5 s. */
+/* [driver] When the event completed, on CLOCK_MONOTONIC. Fails as evt_elapsed_ms does. It does not
+ * wait for the event, but may spend a moment comparing the two clocks. The first call in a context
+ * gives TIMEOUT if every queue of the device stays busy for 5 s. */
 EVT_API evt_status evt_timestamp_ns(evt_event event, int64_t* ns);
 
-/* The bytes of a CUipcEventHandle. INVALID_ARGUMENT unless the event is EVT_INTERPROCESS. The
- * exporter must keep the event for as long as others use it. UNSUPPORTED off CUDA. */
+/* [driver] The bytes of a CUipcEventHandle. INVALID_ARGUMENT unless the event is EVT_INTERPROCESS.
+ * The exporter must keep the event for as long as others use it. UNSUPPORTED off CUDA. */
 EVT_API evt_status evt_ipc_export(evt_event event, uint8_t handle[EVT_IPC_HANDLE_SIZE]);
 
-/* Opens another process's event. INVALID_ARGUMENT for this process's own, and for bytes that name
- * no live event. UNSUPPORTED off CUDA. */
+/* [driver] Opens another process's event. INVALID_ARGUMENT for this process's own, and for bytes
+ * that name no live event. UNSUPPORTED off CUDA. */
 EVT_API evt_status evt_ipc_open(evt_context context, const uint8_t handle[EVT_IPC_HANDLE_SIZE],
                                 evt_event* event);
 
-/* Waits and watches already under way go on, unless the event is wrapped. */
+/* [driver] Waits and watches already under way go on, unless the event is wrapped. */
 EVT_API evt_status evt_destroy(evt_event event);
 
 /* ---- Notifiers: completions through a descriptor ------------------------------------------- */
@@ -304,27 +358,32 @@ typedef struct evt_completion {
     int32_t driver_error;
 } evt_completion;
 
-/* One library thread serves all notifiers, from the first watch until the last is destroyed. */
+/* [never blocks] One library thread serves all notifiers, from the first watch until the last is
+ * destroyed. */
 EVT_API evt_status evt_notifier_create(evt_notifier* notifier);
 
-/* A descriptor that is readable while any completion is queued; -1 on failure. It is ours and
- * close-on-exec: poll it, but do not read or close it. */
+/* [never blocks] A descriptor that is readable while any completion is queued; -1 on failure. It is
+ * ours and close-on-exec: poll it, but do not read or close it. */
 EVT_API evt_status evt_notifier_fd(evt_notifier notifier, int32_t* fd);
 
-/* A call that succeeds yields exactly one completion, also after a fault or a lost context; one
- * that fails (NOT_RECORDED, CAPTURED) yields none. Tags need not be unique. */
+/* [never blocks] A call that succeeds yields exactly one completion, also after a fault or a lost
+ * context; one that fails (NOT_RECORDED, CAPTURED) yields none. Tags need not be unique. */
 EVT_API evt_status evt_notifier_watch(evt_notifier notifier, evt_event event, uint64_t tag);
+
+/* [driver] The same for the work queued on the stream so far. */
 EVT_API evt_status evt_notifier_watch_stream(evt_notifier notifier, evt_stream stream,
                                              uint64_t tag);
 
-/* Every pending watch with the tag completes at once as CANCELLED. If none is, nothing happens. */
+/* [never blocks] Every pending watch with the tag completes at once as CANCELLED. If none is,
+ * nothing happens. */
 EVT_API evt_status evt_notifier_cancel(evt_notifier notifier, uint64_t tag);
 
-/* Takes up to `capacity` completions, oldest first. `count` becomes the number taken. */
+/* [never blocks] Takes up to `capacity` completions, oldest first. `count` becomes the number
+ * taken. */
 EVT_API evt_status evt_notifier_drain(evt_notifier notifier, evt_completion* completions,
                                       size_t capacity, size_t* count);
 
-/* Drops its watches and completions, and closes the descriptor. */
+/* [driver] Drops its watches and completions, and closes the descriptor. */
 EVT_API evt_status evt_notifier_destroy(evt_notifier notifier);
 
 /* ---- Benches: how long GPU work takes ------------------------------------------------------
@@ -386,29 +445,29 @@ typedef struct evt_bench_stats {
     double offset_ms;     /* what calibration took off each sample */
 } evt_bench_stats;
 
-/* `options` may be NULL. A gated run has a watchdog thread. */
+/* [driver] `options` may be NULL. A gated run has a watchdog thread. */
 EVT_API evt_status evt_bench_create(evt_stream stream, const evt_bench_options* options,
                                     evt_bench* bench);
 
-/* [blocks] Ends the run in progress and begins the next. `more` becomes 1 if the caller is to queue
+/* [gpu] Ends the run in progress and begins the next. `more` becomes 1 if the caller is to queue
  * its work once more. A failure, such as TIMEOUT for a hung kernel, opens the gate and ends the
  * bench; later calls repeat it. Without EVT_BENCH_MANUAL_START, not every run is a sample, and
  * earlier runs may still be on the GPU while `more` is 1. */
 EVT_API evt_status evt_bench_next(evt_bench bench, int32_t* more);
 
-/* [blocks] With EVT_BENCH_MANUAL_START, once after each evt_bench_next: what was queued before is
+/* [gpu] With EVT_BENCH_MANUAL_START, once after each evt_bench_next: what was queued before is
  * not timed. At any other time, and a next without it, gives INVALID_ARGUMENT and changes nothing.
  */
 EVT_API evt_status evt_bench_start(evt_bench bench);
 
-/* Statistics of the samples so far. NOT_READY before the first. */
+/* [never blocks] Statistics of the samples so far. NOT_READY before the first. */
 EVT_API evt_status evt_bench_result(evt_bench bench, evt_bench_stats* stats);
 
-/* The samples in the order taken. `count` becomes the number written, or with a capacity of 0
- * (`ms` may then be NULL) the number there are. */
+/* [never blocks] The samples in the order taken. `count` becomes the number written, or with a
+ * capacity of 0 (`ms` may then be NULL) the number there are. */
 EVT_API evt_status evt_bench_samples(evt_bench bench, double* ms, size_t capacity, size_t* count);
 
-/* Opens the gate if the loop was left early. */
+/* [driver] Opens the gate if the loop was left early. */
 EVT_API evt_status evt_bench_destroy(evt_bench bench);
 
 /* ---- Traces: named zones on a GPU timeline ------------------------------------------------- */
@@ -455,52 +514,56 @@ typedef struct evt_zone {
     char stream_name[EVT_MAX_NAME + 1];
 } evt_zone;
 
-/* `options` may be NULL. The trace's thread starts at its first zone; until then the trace also
- * works in the child of a fork. */
+/* [never blocks] `options` may be NULL. The trace's thread starts at its first zone; until then the
+ * trace also works in the child of a fork. */
 EVT_API evt_status evt_trace_create(const evt_trace_options* options, evt_trace* trace);
 
-/* Opens a zone at the stream's current position. Zones may nest and overlap. The name is copied.
- * When too many are open, the oldest is evicted. `zone` is never 0, but on failure. Fails with
- * CAPTURED, or LIMIT for a name that is too long or one too many. */
+/* [driver] Opens a zone at the stream's current position. Zones may nest and overlap. The name is
+ * copied. When too many are open, the oldest is evicted. `zone` is never 0, but on failure. Fails
+ * with CAPTURED, or LIMIT for a name that is too long or one too many. */
 EVT_API evt_status evt_trace_begin(evt_trace trace, evt_stream stream, const char* name,
                                    uint64_t* zone);
 
-/* Ends the zone on the stream it began on. One that is not open gives CANCELLED if it or a later
- * one was evicted, else INVALID_ARGUMENT. If the end cannot be recorded, the zone is dropped. */
+/* [driver] Ends the zone on the stream it began on. One that is not open gives CANCELLED if it or a
+ * later one was evicted, else INVALID_ARGUMENT. If the end cannot be recorded, the zone is
+ * dropped. */
 EVT_API evt_status evt_trace_end(evt_trace trace, uint64_t zone);
 
+/* [driver] */
 EVT_API evt_status evt_trace_count(evt_trace trace, evt_trace_counts* counts);
 
-/* One row per name that has finished zones, in order of first use. `stride` is the sizeof of a row.
- * `count` is as in evt_bench_samples. */
+/* [driver] One row per name that has finished zones, in order of first use. `stride` is the sizeof
+ * of a row. `count` is as in evt_bench_samples. */
 EVT_API evt_status evt_trace_summary(evt_trace trace, evt_zone_stats* rows, size_t stride,
                                      size_t capacity, size_t* count);
 
-/* Up to `capacity` zones that finished since `cursor`, which starts at 0 and is moved on. If it
- * moves by more than `count`, the rest are not in the history. */
+/* [driver] Up to `capacity` zones that finished since `cursor`, which starts at 0 and is moved on.
+ * If it moves by more than `count`, the rest are not in the history. */
 EVT_API evt_status evt_trace_read(evt_trace trace, uint64_t* cursor, evt_zone* zones, size_t stride,
                                   size_t capacity, size_t* count);
 
-/* [blocks] Waits up to the timeout for the zones ended so far, then writes the history as Chrome
+/* [gpu] Waits up to the timeout for the zones ended so far, then writes the history as Chrome
  * trace JSON. Zones still unfinished are no failure: the file counts them. Fails with IO, and an
  * earlier file at `path` is then left whole. */
 EVT_API evt_status evt_trace_write(evt_trace trace, const char* path, int64_t timeout_ns);
 
+/* [driver] */
 EVT_API evt_status evt_trace_destroy(evt_trace trace);
 
 /* ---- OpenCL -------------------------------------------------------------------------------- */
 
-/* [init] Each answers 1 or 0, and leaves the last error alone. */
+/* [driver] Each answers 1 or 0, and leaves the last error alone. */
 EVT_API int32_t evt_have_opencl(void);   /* a platform exists */
 EVT_API int32_t evt_use_opencl(void);    /* a device is usable and the switch is on */
 EVT_API int32_t evt_have_amd_blas(void); /* OpenCL, and clBLAS loads and sets up */
 EVT_API int32_t evt_have_amd_fft(void);  /* OpenCL, and clFFT loads and gives its version */
 
-/* The switch, for the whole process; on at first. While it is off, AUTO skips OpenCL and opening
- * or wrapping a context gives DISABLED. Existing objects work on. */
+/* [never blocks] The switch, for the whole process; on at first. While it is off, AUTO skips OpenCL
+ * and opening or wrapping a context gives DISABLED. Existing objects work on. */
 EVT_API evt_status evt_set_use_opencl(int32_t on);
 
-/* [blocks] Until every live queue that we made or wrapped is drained. Loads and creates nothing. */
+/* [gpu] Waits until every live queue that we made or wrapped is drained. Loads and creates
+ * nothing. */
 EVT_API evt_status evt_opencl_finish(void);
 
 #ifdef __cplusplus
