@@ -17,8 +17,9 @@ library_sources = opencl_sources + files(
   'backends/cuda/errors.cpp',
   'backends/cuda/instruments.cpp',
   'backends/cuda/ipc.cpp',
+  'backends/cuda/known_contexts.cpp',
   'backends/host/host.cpp',
-  'base/mutex.cpp',
+  'base/per_thread.cpp',
   'base/process.cpp',
   'base/status.cpp',
   'base/time.cpp',
@@ -33,10 +34,9 @@ library_sources = opencl_sources + files(
   'clock/anchor_chain.cpp',
   'clock/device_clock.cpp',
   'core/context.cpp',
-  'core/fencing.cpp',
+  'core/default_context.cpp',
   'core/stream.cpp',
   'core/stream_label.cpp',
-  'core/thread_state.cpp',
   'events/event.cpp',
   'events/event_slot.cpp',
   'events/marker.cpp',
@@ -51,15 +51,20 @@ library_sources = opencl_sources + files(
   'trace/trace_json.cpp',
   'trace/zone_log.cpp',
   'trace/zones_in_flight.cpp',
+  'wait/errand.cpp',
   'wait/notifier.cpp',
   'wait/pacer.cpp',
   'wait/poller.cpp',
+  'wait/stream_wait.cpp',
   'wait/synchronize.cpp',
   'wait/watch.cpp',
 )
 
-# Without exceptions and assertions, no part of the C++ runtime with a global constructor is linked.
+# Without exceptions and its own assertions, no part of the C++ runtime with a global constructor is linked.
 language_args = ['-fno-exceptions', '-fno-rtti', '-fno-math-errno', '-U_GLIBCXX_ASSERTIONS']
+# Ours are on where someone is looking for a fault: a failed one would end the host program.
+checks_invariants = get_option('buildtype') == 'debug' or get_option('b_sanitize') != 'none'
+language_args += checks_invariants ? '-UNDEBUG' : '-DNDEBUG'
 private_includes = [public_includes, include_directories('.')]
 library_deps = [threads_dep, dl_dep]
 

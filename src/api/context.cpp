@@ -1,6 +1,7 @@
 #include "core/context.hpp"
 
 #include "api/sized_struct.hpp"
+#include "core/default_context.hpp"
 
 using namespace gpuevent;
 
@@ -58,6 +59,10 @@ evt_status evt_context_pop(evt_context context) {
 
 evt_status evt_context_synchronize(evt_context context) {
     return enter(__func__, [&] { return with_context(context, synchronize_context); });
+}
+
+evt_status evt_context_set_default(evt_context context) {
+    return enter(__func__, [&] { return set_default_context(Handle(context)); });
 }
 
 evt_status evt_context_destroy(evt_context context) {

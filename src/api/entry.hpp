@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/status.hpp"
+#include "base/uncancellable.hpp"
 #include "handles/handle.hpp"
 
 // For the entry points with a budget of nanoseconds: with link-time optimisation, each becomes one
@@ -17,10 +18,18 @@ namespace gpuevent {
 
 inline constexpr double kNoTime = std::numeric_limits<double>::quiet_NaN();
 
+// For an EVT_HOT entry point, whose slow paths put off cancellation themselves.
+template <class Body>
+Status enter_hot(const char* function, Body body) {
+    const Status status = body();
+    assert(status != kPending && status != kCapturing);
+    return status == EVT_OK ? EVT_OK : publish_failure(function, status);
+}
+
 template <class Body>
 Status enter(const char* function, Body body) {
-    const Status status = body();
-    return status == EVT_OK ? EVT_OK : publish_failure(function, status);
+    const Uncancellable uncancellable;
+    return enter_hot(function, body);
 }
 
 [[nodiscard]] inline Status check_pointer(const void* pointer, const char* name) {
@@ -37,16 +46,19 @@ template <class T, class Value>
     return EVT_OK;
 }
 
-// An entry point whose result is a new handle, which `make` sets.
+// Gives the caller the new handle that `make` sets.
+template <class Opaque, class Make>
+[[nodiscard]] Status hand_out(Opaque* out, const char* name, Make make) {
+    EVT_TRY(reset(out, name, Handle(uint64_t{EVT_INVALID_HANDLE}).as<Opaque>()));
+    Handle made;
+    EVT_TRY(make(made));
+    *out = made.as<Opaque>();
+    return EVT_OK;
+}
+
 template <class Opaque, class Make>
 Status enter_to_create(const char* function, Opaque* out, const char* name, Make make) {
-    return enter(function, [&] {
-        EVT_TRY(reset(out, name, Handle(uint64_t{EVT_INVALID_HANDLE}).as<Opaque>()));
-        Handle made;
-        EVT_TRY(make(made));
-        *out = made.as<Opaque>();
-        return EVT_OK;
-    });
+    return enter(function, [&] { return hand_out(out, name, make); });
 }
 
 inline bool is_nothing(Handle handle) {

@@ -14,16 +14,14 @@ namespace {
 
 constexpr uint32_t kEventFlags = kNativeFlags | EVT_SPIN_SYNC;
 
-Status synchronize(Handle event, int64_t timeout_ns) {
-    return is_known_complete(event) ? EVT_OK : synchronize_event(event, timeout_ns);
-}
-
 } // namespace
 
 EVT_HOT evt_status evt_create(evt_context context, uint32_t flags, evt_event* event) {
-    return enter_to_create(__func__, event, "event", [&](Handle& made) {
-        EVT_TRY(check_flags(flags, kEventFlags));
-        return create_event(Handle(context), flags, made);
+    return enter_hot(__func__, [&] {
+        return hand_out(event, "event", [&](Handle& made) {
+            EVT_TRY(check_flags(flags, kEventFlags));
+            return create_event(Handle(context), flags, made);
+        });
     });
 }
 
@@ -42,31 +40,35 @@ evt_status evt_native(evt_event event, void** native) {
 }
 
 EVT_HOT evt_status evt_record(evt_event event, evt_stream stream) {
-    return enter(__func__, [&] { return record_event(Handle(event), Handle(stream), false); });
+    return enter_hot(__func__, [&] { return record_event(Handle(event), Handle(stream), false); });
 }
 
 EVT_HOT evt_status evt_record_with_flags(evt_event event, evt_stream stream, uint32_t flags) {
-    return enter(__func__, [&] {
+    return enter_hot(__func__, [&] {
         EVT_TRY(check_flags(flags, EVT_EXTERNAL));
         return record_event(Handle(event), Handle(stream), flags != 0);
     });
 }
 
+evt_status evt_record_context(evt_event event, evt_context context) {
+    return enter(__func__, [&] { return record_event_in_context(Handle(event), Handle(context)); });
+}
+
 EVT_HOT evt_status evt_query(evt_event event, int32_t* state) {
-    return enter(__func__, [&] {
+    return enter_hot(__func__, [&] {
         EVT_TRY(reset(state, "state", EVT_STATE_PENDING));
         return query_event(Handle(event), *state);
     });
 }
 
 evt_status evt_synchronize(evt_event event) {
-    return enter(__func__, [&] { return synchronize(Handle(event), EVT_FOREVER); });
+    return enter(__func__, [&] { return synchronize_event(Handle(event), EVT_FOREVER); });
 }
 
 evt_status evt_synchronize_for(evt_event event, int64_t timeout_ns) {
     return enter(__func__, [&] {
         EVT_TRY(check_timeout(timeout_ns));
-        return synchronize(Handle(event), timeout_ns);
+        return synchronize_event(Handle(event), timeout_ns);
     });
 }
 
@@ -89,7 +91,7 @@ evt_status evt_synchronize_all(const evt_event* events, size_t count, int64_t ti
 }
 
 EVT_HOT evt_status evt_elapsed_ms(evt_event start, evt_event end, double* ms) {
-    return enter(__func__, [&] {
+    return enter_hot(__func__, [&] {
         EVT_TRY(reset(ms, "ms", kNoTime));
         double measured = 0;
         EVT_TRY(elapsed_ms(Handle(start), Handle(end), measured));
@@ -125,6 +127,7 @@ evt_status evt_ipc_open(evt_context context, const uint8_t handle[EVT_IPC_HANDLE
 }
 
 EVT_HOT evt_status evt_destroy(evt_event event) {
-    return enter(__func__,
-                 [&] { return is_nothing(Handle(event)) ? EVT_OK : destroy_event(Handle(event)); });
+    return enter_hot(__func__, [&] {
+        return is_nothing(Handle(event)) ? EVT_OK : destroy_event(Handle(event));
+    });
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 // Structs that start with their size, so that a caller built against any version's header works.
-// Today each has only its first layout; when one grows, kFirstSize keeps that layout's size.
 
 #include <algorithm>
 #include <cstring>
@@ -10,13 +9,32 @@
 
 namespace gpuevent {
 
+// Each struct's size in the release that added it, which is the least that a caller may pass. These
+// are numbers, since a sizeof would grow with the struct and then refuse older programs.
 template <class T>
-inline constexpr size_t kFirstSize = sizeof(T);
+inline constexpr size_t kFirstSize = 0;
+template <>
+inline constexpr size_t kFirstSize<evt_backend_info> = 1040;
+template <>
+inline constexpr size_t kFirstSize<evt_device_info> = 272;
+template <>
+inline constexpr size_t kFirstSize<evt_bench_options> = 48;
+template <>
+inline constexpr size_t kFirstSize<evt_bench_stats> = 112;
+template <>
+inline constexpr size_t kFirstSize<evt_trace_options> = 24;
+template <>
+inline constexpr size_t kFirstSize<evt_trace_counts> = 48;
+template <>
+inline constexpr size_t kFirstSize<evt_zone_stats> = 312;
+template <>
+inline constexpr size_t kFirstSize<evt_zone> = 560;
 
 inline constexpr size_t kLargestStruct = 4096;
 
 template <class T>
 [[nodiscard]] Status check_size(size_t size, const char* name, const char* field) {
+    static_assert(kFirstSize<T> > 0 && kFirstSize<T> <= sizeof(T), "add the struct to kFirstSize");
     if (size >= kFirstSize<T> && size <= kLargestStruct) return EVT_OK;
     return fail(EVT_ERROR_INVALID_ARGUMENT,
                 "the %s of `%s` is %zu; set it to the struct's sizeof (%zu)", field, name, size,

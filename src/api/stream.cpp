@@ -3,7 +3,7 @@
 #include "api/entry.hpp"
 #include "core/context.hpp"
 #include "events/ordering.hpp"
-#include "wait/synchronize.hpp"
+#include "wait/stream_wait.hpp"
 
 using namespace gpuevent;
 
@@ -33,7 +33,7 @@ evt_status evt_stream_create(evt_context context, uint32_t flags, int32_t priori
     });
 }
 
-EVT_HOT evt_status evt_stream_wrap(evt_context context, void* native, evt_stream* stream) {
+evt_status evt_stream_wrap(evt_context context, void* native, evt_stream* stream) {
     return enter_to_create(__func__, stream, "stream", [&](Handle& made) {
         return wrap_stream(Handle(context), native, made);
     });
@@ -107,6 +107,6 @@ evt_status evt_stream_delay(evt_stream stream, int64_t ns) {
     });
 }
 
-EVT_HOT evt_status evt_stream_destroy(evt_stream stream) {
+evt_status evt_stream_destroy(evt_stream stream) {
     return enter_to_destroy(__func__, stream_table, Handle(stream));
 }

@@ -47,17 +47,16 @@ evt_status evt_trace_create(const evt_trace_options* options, evt_trace* trace) 
 
 EVT_HOT evt_status evt_trace_begin(evt_trace trace, evt_stream stream, const char* name,
                                    uint64_t* zone) {
-    return enter(__func__, [&] {
+    return enter_hot(__func__, [&] {
         EVT_TRY(reset(zone, "zone", 0U));
-        return trace_table.with_announcement(
-            Handle(trace), [&](Trace& found) { return found.begin(Handle(stream), name, *zone); });
+        return with(trace_table, trace,
+                    [&](Trace& found) { return found.begin(Handle(stream), name, *zone); });
     });
 }
 
 EVT_HOT evt_status evt_trace_end(evt_trace trace, uint64_t zone) {
-    return enter(__func__, [&] {
-        return trace_table.with_announcement(Handle(trace),
-                                             [&](Trace& found) { return found.end(zone); });
+    return enter_hot(__func__, [&] {
+        return with(trace_table, trace, [&](Trace& found) { return found.end(zone); });
     });
 }
 

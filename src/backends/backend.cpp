@@ -7,6 +7,14 @@ Status fail_no_ipc(evt_backend backend) {
                 backend_name(backend));
 }
 
+Status check_native_address(Native native, const char* what) {
+    const auto address = reinterpret_cast<uintptr_t>(native);
+    constexpr uintptr_t kFirstPageEnd = 4096;
+    if (address >= kFirstPageEnd && address >> 56 == 0) return EVT_OK;
+    return fail(EVT_ERROR_INVALID_ARGUMENT, "%p is not a native %s; pass the driver's own object",
+                native, what);
+}
+
 bool Context::try_retain() {
     uint64_t count = references_.load();
     while (count != 0 && !references_.compare_exchange_weak(count, count + 1)) {

@@ -8,7 +8,7 @@
 
 #include "base/memory.hpp"
 #include "base/status.hpp"
-#include "events/pool.hpp"
+#include "base/time.hpp"
 
 namespace gpuevent {
 
@@ -47,7 +47,7 @@ protected:
 
 // State that a higher layer keeps for as long as a context lives.
 struct Attachment : Allocated, Immovable {
-    enum Key : uint8_t { kClock, kCalibration, kDefaultStreamLabel, kKeyCount };
+    enum Key : uint8_t { kMarkerPool, kClock, kCalibration, kDefaultStreamLabel, kKeyCount };
     virtual ~Attachment() = default;
 };
 
@@ -62,6 +62,8 @@ public:
         // Deleted with its last reference. Otherwise it lives for ever, references to it are free,
         // and it may reuse events.
         bool counted;
+        // Marking or querying a stream can block for as long as another thread is in the driver.
+        bool has_driver_lock = false;
     };
 
     explicit Context(const Traits& traits) : traits_(traits) {}
@@ -72,6 +74,7 @@ public:
     [[nodiscard]] Native native() const { return traits_.native; }
     [[nodiscard]] bool reuses_events() const { return traits_.reuses_events; }
     [[nodiscard]] bool counted() const { return traits_.counted; }
+    [[nodiscard]] bool has_driver_lock() const { return traits_.has_driver_lock; }
 
     // The count starts at 0. try_retain is for a backend's own list of counted contexts: it fails
     // for one that has no references, and so may be on its way out.
@@ -83,13 +86,16 @@ public:
         if (counted()) release_counted();
     }
 
-    MarkerPool& pool() { return pool_; }
-
-    // Null if there is no memory for it.
+    // Null if it has not been made yet.
+    template <class T>
+    T* find_attachment() {
+        return static_cast<T*>(attachments_[T::kKey].load());
+    }
+    // Makes it if need be. Null if there is no memory for it.
     template <class T>
     T* attachment() {
-        Attachment* present = attachments_[T::kKey].load();
-        return static_cast<T*>(present != nullptr ? present : attach(T::kKey, new T(*this)));
+        T* present = find_attachment<T>();
+        return present != nullptr ? present : static_cast<T*>(attach(T::kKey, new T(*this)));
     }
 
     virtual Status check_alive() { return EVT_OK; }
@@ -98,16 +104,20 @@ public:
     virtual Status push() { return EVT_OK; }
     virtual Status pop() { return EVT_OK; }
     virtual Status synchronize() = 0;
+    // Whether synchronize and follow_all_work take in this stream, which may be another context's.
+    virtual bool covers(Context& owner, Native /*stream*/) { return &owner == this; }
+    // Gives a stream of the context's own, whose next work runs after all that any stream has now.
+    virtual Status follow_all_work(Native& stream) = 0;
 
     virtual Status create_stream(uint32_t flags, int32_t priority, Native& stream) = 0;
-    // Undoes create_stream, or Backend::wrap_stream if `borrowed`. Never waits.
+    // Undoes create_stream, or Backend::wrap_stream if `borrowed`. Queued work still runs.
     virtual void destroy_stream(Native stream, bool borrowed) = 0;
     // The object that a caller's own driver calls can use, also for the default stream.
     virtual Status lend_stream(Native stream, Native& lent) {
         lent = stream;
         return EVT_OK;
     }
-    // The same for every wrap of one stream, and below 2^62.
+    // The same for every wrap of one stream, and below 2^62. Asking breaks the stream's capture.
     virtual Status stream_id(Native stream, uint64_t& id) = 0;
     // EVT_OK if it is idle, else kPending or kCapturing.
     virtual Status query_stream(Native stream) = 0;
@@ -122,7 +132,8 @@ public:
     // Where events are not reused, this only checks the flags and leaves `event` null.
     virtual Status create_event(uint32_t flags, Native& event) = 0;
     virtual Status borrow_event(Native event) = 0;
-    // Undoes create_event and record, or borrow_event if `borrowed`. Never waits.
+    // Undoes create_event and record, or borrow_event if `borrowed`. Where events are reused,
+    // this can block as creating one does.
     virtual void destroy_event(Native event, bool borrowed) = 0;
 
     // These three are called on the stream's, or the start's, context. `owner` is the (other)
@@ -149,7 +160,6 @@ private:
     const Traits traits_;
     std::atomic<Attachment*> attachments_[Attachment::kKeyCount] = {};
     std::atomic<uint64_t> references_{0};
-    MarkerPool pool_;
 };
 
 using ContextRef = Ref<Context>;
@@ -161,6 +171,10 @@ struct WrappedStream {
 
 class Backend {
 public:
+    [[nodiscard]] virtual evt_backend id() const = 0;
+    // The calling thread's, or null if it has none or the driver is not loaded.
+    virtual Status current_context(ContextRef& /*context*/) { return EVT_OK; }
+
     // Loads the driver; once that has worked, this is cheap. The methods below come after it.
     virtual Status load() = 0;
     // Fills in the version, the file and the device count, as far as the last load got.
@@ -169,9 +183,13 @@ public:
     // `device` is in range.
     virtual Status describe_device(int32_t device, evt_device_info& info) = 0;
     virtual Status open_context(int32_t device, ContextRef& context) = 0;
-    virtual Status default_context(ContextRef& context) { return open_context(0, context); }
+    // For a thread that has no current context, where no default is set.
+    virtual Status fallback_context(ContextRef& context) { return open_context(0, context); }
+    // Notes the thread's current context, if it has one, as one that fallback_context may choose.
+    virtual void meet_current_context() {}
     virtual Status wrap_context(Native native, ContextRef& context) = 0;
     // Comes without a load if the caller gave a context, which is then in `wrapped` already.
+    // Leaves the context null if the stream is one that every context has.
     virtual Status wrap_stream(Native native, WrappedStream& wrapped) = 0;
 
 protected:
@@ -191,5 +209,11 @@ Status finish_opencl_queues();
 
 const char* backend_name(evt_backend backend);
 EVT_FAILS Status fail_no_ipc(evt_backend backend);
+
+// Refuses what cannot be a driver's object, since the driver would crash on it.
+[[nodiscard]] Status check_native_address(Native native, const char* what);
+
+// A display's watchdog ends a kernel that runs for seconds, so a long delay is made of several.
+inline constexpr int64_t kLongestDelayKernel = 500 * kMillisecond;
 
 } // namespace gpuevent

@@ -89,6 +89,11 @@ Status load_default_backend(Backend*& backend) {
     return backend != nullptr ? EVT_OK : choose_default(remembered, backend);
 }
 
+bool environment_allows_cuda() {
+    evt_backend id = EVT_BACKEND_AUTO;
+    return read_default_choice(id) == EVT_OK && (id == EVT_BACKEND_AUTO || id == EVT_BACKEND_CUDA);
+}
+
 Backend& backend_of(const Context& context) {
     if (context.backend() == EVT_BACKEND_CUDA) return cuda_backend();
     return context.backend() == EVT_BACKEND_OPENCL ? *opencl_backend() : host_backend();

@@ -10,6 +10,9 @@ namespace gpuevent {
 // The backend of the NULL context, loaded.
 [[nodiscard]] Status load_default_backend(Backend*& backend);
 
+// Whether GPUEVENT_BACKEND is unset, or names CUDA or AUTO.
+bool environment_allows_cuda();
+
 // The backend of an existing context, whatever the OpenCL switch says.
 Backend& backend_of(const Context& context);
 

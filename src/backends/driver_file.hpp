@@ -9,7 +9,6 @@
 
 #include "base/mutex.hpp"
 #include "base/text.hpp"
-#include "core/fencing.hpp"
 
 namespace gpuevent {
 
@@ -31,8 +30,6 @@ struct DriverFile {
             copy_text(reason, error != nullptr ? error : "no reason given");
             return nullptr;
         }
-        // Now, as it is slow once the driver has started its threads.
-        enable_remote_fences();
         const link_map* map = nullptr;
         const bool known = dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0;
         copy_text(found.library, known ? map->l_name : file);

@@ -1,35 +1,20 @@
 #pragma once
 
-#include <atomic>
-#include <cstdint>
+#include <pthread.h>
 
 #include "base/memory.hpp"
 
 namespace gpuevent {
 
-// std::mutex would link the C++ runtime's exceptions, and with them a global constructor. The C
-// library's cannot be inlined, which a zone would feel.
+// std::mutex would link the C++ runtime's exceptions, and with them a global constructor.
 class Mutex : Immovable {
 public:
-    void lock() {
-        uint32_t expected = kFree;
-        if (!state_.compare_exchange_strong(expected, kHeld)) [[unlikely]]
-            lock_contended();
-    }
-    void unlock() {
-        if (state_.exchange(kFree) == kWanted) [[unlikely]]
-            wake_one();
-    }
+    void lock() { pthread_mutex_lock(&mutex_); }
+    [[nodiscard]] bool try_lock() { return pthread_mutex_trylock(&mutex_) == 0; }
+    void unlock() { pthread_mutex_unlock(&mutex_); }
 
 private:
-    static constexpr uint32_t kFree = 0;
-    static constexpr uint32_t kHeld = 1;
-    static constexpr uint32_t kWanted = 2; // held, and another thread may be asleep on it
-
-    void lock_contended();
-    void wake_one();
-
-    std::atomic<uint32_t> state_{kFree};
+    pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
 };
 
 class Lock : Immovable {

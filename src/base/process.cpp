@@ -1,12 +1,16 @@
 #include "base/process.hpp"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cstdio>
+#include <cstring>
+
 #include "base/hash_table.hpp"
-#include "core/thread_state.hpp"
+#include "base/uncancellable.hpp"
 
 namespace gpuevent {
 
@@ -17,10 +21,7 @@ namespace {
 
 constinit pthread_once_t once = PTHREAD_ONCE_INIT;
 
-void enter_child() {
-    detail::fork_epoch.fetch_add(2);
-    forget_inherited_thread_state();
-}
+void enter_child() { detail::fork_epoch.fetch_add(2); }
 
 void set_up() {
     uint32_t& seed = detail::first_generation;
@@ -34,5 +35,21 @@ void set_up() {
 } // namespace
 
 void watch_for_forks() { pthread_once(&once, set_up); }
+
+bool is_forked_without_exec() {
+    constexpr unsigned kForkedWithoutExec = 0x40; // the kernel's PF_FORKNOEXEC
+    const Uncancellable uncancellable;
+    char line[512] = {};
+    const int file = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    const ssize_t length = read(file, line, sizeof line - 1);
+    close(file);
+    // The flags are the seventh field after the program's name, which may itself hold brackets.
+    const char* fields = length > 0 ? std::strrchr(line, ')') : nullptr;
+    unsigned flags = 0;
+    // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers
+    return fields != nullptr && std::sscanf(fields, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 &&
+           (flags & kForkedWithoutExec) != 0;
+}
 
 } // namespace gpuevent

@@ -23,6 +23,12 @@ constinit thread_local Failures failures{};
     (void)std::vsnprintf(failures.noted, sizeof failures.noted, format, values);
 }
 
+// strerror_r returns the text in glibc, and in musl an int with the text in the buffer.
+[[maybe_unused]] const char* text_from(const char* result, const char* /*room*/) { return result; }
+[[maybe_unused]] const char* text_from(int result, const char* room) {
+    return result == 0 ? room : "unknown error";
+}
+
 } // namespace
 
 [[gnu::noinline]] Status fail(Status status, const char* format, ...) {
@@ -48,8 +54,14 @@ constinit thread_local Failures failures{};
 
 [[gnu::noinline]] Status fail_in_system(Status status, const char* action, int error_number) {
     char text[128];
-    return fail(status, "%s: %s", action, strerror_r(error_number, text, sizeof text));
+    return fail(status, "%s: %s", action, system_error_text(error_number, text));
 }
+
+const char* system_error_text(int error_number, std::span<char> room) {
+    return text_from(strerror_r(error_number, room.data(), room.size()), room.data());
+}
+
+const char* noted_reason() { return failures.noted; }
 
 int32_t noted_driver_error() { return failures.noted_driver_error; }
 

@@ -3,6 +3,7 @@
 #include <gpuevent/gpuevent.h>
 
 #include <cstdint>
+#include <span>
 
 // Marks a function that never returns EVT_OK. The static analyzer cannot see that, and would follow
 // each failure as if it were a success.
@@ -17,8 +18,8 @@ namespace gpuevent {
 using Status = evt_status;
 
 // Answers that pass between the layers and never reach a caller.
-inline constexpr Status kPending = -1;
-inline constexpr Status kCapturing = -2;
+inline constexpr Status kPending = -1;   // the device has not got that far yet
+inline constexpr Status kCapturing = -2; // nothing was done, as the stream is being captured
 
 // Notes why something failed and returns `status`. The note becomes the thread's last error only
 // if the failure reaches an entry point, so a failure that we recover from leaves no trace.
@@ -28,6 +29,10 @@ inline constexpr Status kCapturing = -2;
 EVT_FAILS Status fail_out_of_memory();
 EVT_FAILS Status fail_in_system(Status status, const char* action, int error_number);
 
+// What strerror says. The text may or may not be in `room`.
+const char* system_error_text(int error_number, std::span<char> room);
+
+const char* noted_reason();
 int32_t noted_driver_error();
 [[gnu::cold]] Status publish_failure(const char* function, Status status);
 

@@ -1,16 +1,19 @@
 #include "base/worker.hpp"
 
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 
 #include "base/mutex.hpp"
 #include "base/process.hpp"
 #include "base/time.hpp"
+#include "base/uncancellable.hpp"
 
 namespace gpuevent {
 namespace {
@@ -41,6 +44,19 @@ void stop_all_workers() {
     }
 }
 
+// A new thread inherits its creator's CPUs and policy, and would never run beside a pinned,
+// real-time creator that spins. If the system refuses either change, it stays as it is.
+void free_from_creator(pthread_t thread) {
+    const sched_param normal{};
+    pthread_setschedparam(thread, SCHED_OTHER, &normal);
+    // The main thread's CPUs stand for the process's, unless that thread is pinned to one itself.
+    cpu_set_t cpus;
+    if (sched_getaffinity(getpid(), sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) == 1) {
+        std::memset(&cpus, 0xFF, sizeof cpus);
+    }
+    pthread_setaffinity_np(thread, sizeof cpus, &cpus);
+}
+
 } // namespace
 
 void stop_workers_before_earlier_exit_handlers() { (void)std::atexit(stop_all_workers); }
@@ -59,6 +75,9 @@ Status Worker::start(const char* name, void (*body)(void*), void* argument) {
     name_ = name;
     body_ = body;
     argument_ = argument;
+    stopping_.store(false);
+    finished_.store(false);
+    moved_.store(false);
 
     sigset_t every_signal;
     sigset_t saved;
@@ -68,14 +87,19 @@ Status Worker::start(const char* name, void (*body)(void*), void* argument) {
     pthread_sigmask(SIG_SETMASK, &saved, nullptr);
     if (error != 0) return fail_in_system(EVT_ERROR_OUT_OF_MEMORY, "cannot start a thread", error);
 
+    free_from_creator(thread_);
+    moved_.store(true);
+    wake();
     started_ = true;
-    joined_.store(false);
+    joined_ = false;
     all.running.push_back(*this);
     return EVT_OK;
 }
 
 void* Worker::enter(void* self) {
     auto& worker = *static_cast<Worker*>(self);
+    // To move a thread that has ended would move its creator instead.
+    while (!worker.moved_.load()) worker.sleep_until(kNever);
     prctl(PR_SET_NAME, worker.name_);
     prctl(PR_SET_TIMERSLACK, 1UL);
     worker.body_(worker.argument_);
@@ -89,17 +113,15 @@ void Worker::request_stop() {
 }
 
 void Worker::join() {
-    if (joined_.exchange(true)) return;
-    int saved = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved);
-    pthread_join(thread_, nullptr);
-    pthread_setcancelstate(saved, nullptr);
+    const Uncancellable uncancellable;
+    const Lock lock(join_mutex_);
+    if (!std::exchange(joined_, true)) pthread_join(thread_, nullptr);
 }
 
 void Worker::stop() {
     if (!started_) return;
     request_stop();
-    join(); // or the exit handler does, and holds the lock until it has
+    join();
     started_ = false;
     const Lock lock(workers->mutex);
     workers->running.remove(*this);

@@ -6,11 +6,13 @@
 #include <cstdint>
 
 #include "base/list.hpp"
+#include "base/mutex.hpp"
 #include "base/status.hpp"
 
 namespace gpuevent {
 
-// A library thread: its signals are blocked, and at exit it stops before the drivers do.
+// A library thread. Its signals are blocked, it does not compete with a pinned or real-time caller,
+// and at exit it stops before the drivers do. It can be started again after stop().
 class Worker : Immovable, public ListNode<Worker> {
 public:
     ~Worker() { stop(); }
@@ -43,9 +45,11 @@ private:
     void* argument_ = nullptr;
     pthread_t thread_{};
     bool started_ = false;
+    std::atomic<bool> moved_{false}; // off its creator's CPUs and policy
     std::atomic<bool> stopping_{false};
     std::atomic<bool> finished_{false};
-    std::atomic<bool> joined_{false};
+    Mutex join_mutex_; // the owner and the exit handler may both want to join
+    bool joined_ = false;
     std::atomic<uint32_t> state_{kAwake};
 };
 

@@ -126,19 +126,18 @@ Status Bench::begin_sampling() {
     double offset = 0;
     const bool was_gated = sampler_.is_gated();
     EVT_TRY(measure_empty_interval(sampler_, empty_interval));
-    const Status calibration = sampler_.is_gated() && plan_.calibration
-                                   ? calibrated_offset(sampler_, flush_, offset)
-                                   : kPending;
-    if (calibration != kPending) EVT_TRY(calibration);
+    if (sampler_.is_gated() && plan_.calibration) {
+        EVT_TRY(calibrated_offset(sampler_, flush_, offset));
+    }
     if (was_gated && !sampler_.is_gated())
         EVT_TRY(measure_empty_interval(sampler_, empty_interval));
 
     const Lock lock(results_mutex_);
     warnings_ = sampler_.gate_was_forced() ? EVT_WARNING_GATE_OPENED : 0;
     applied_ = (sampler_.is_gated() ? EVT_APPLIED_GATE : 0) |
-               (calibration == EVT_OK ? EVT_APPLIED_CALIBRATION : 0) |
+               (offset > 0 ? EVT_APPLIED_CALIBRATION : 0) |
                (flush_ != Flush::kNone ? EVT_APPLIED_FLUSH : 0);
-    samples_.restart(calibration == EVT_OK ? offset : 0, empty_interval);
+    samples_.restart(offset, empty_interval);
     next_precision_check_ = plan_.min_samples_to_converge;
     stage_began_at_ = now_ns();
     return EVT_OK;

@@ -31,19 +31,21 @@ Status time_launch(Sampler& sampler, Flush flush, bool use_gate, Launch launch, 
     return sampler.await(std::move(sample), ms);
 }
 
+// `median` is 0 if the gate was lost, or the times spread too far to be trusted.
 template <size_t Count>
 Status steady_gated_time(Sampler& sampler, Flush flush, Launch launch, double& median) {
     std::array<double, Count> times{};
     // A first launch may load or upload something, which a gate would block.
     EVT_TRY(time_launch(sampler, flush, false, launch, median));
+    median = 0;
     for (double& time : times) {
         EVT_TRY(time_launch(sampler, flush, true, launch, time));
-        if (!sampler.is_gated()) return kPending;
+        if (!sampler.is_gated()) return EVT_OK;
     }
     std::ranges::sort(times);
-    median = quantile(times, 0.5);
-    return quantile(times, 0.75) - quantile(times, 0.25) <= kLargestSpread * median ? EVT_OK
-                                                                                    : kPending;
+    const double middle = quantile(times, 0.5);
+    if (quantile(times, 0.75) - quantile(times, 0.25) <= kLargestSpread * middle) median = middle;
+    return EVT_OK;
 }
 
 } // namespace
@@ -69,15 +71,17 @@ Status calibrated_offset(Sampler& sampler, Flush flush, double& ms) {
     double alone = 0;
     double graph = 0;
     EVT_TRY(steady_gated_time<101>(sampler, flush, &Instruments::launch_empty_kernel, alone));
+    if (alone == 0) return EVT_OK;
     double warm_alone = alone;
     if (flush != Flush::kNone) {
         EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel,
                                       warm_alone));
+        if (warm_alone == 0) return EVT_OK;
     }
     EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel_graph,
                                   graph));
     const double in_graph = (graph - warm_alone) / (Instruments::kKernelsInGraph - 1);
-    if (in_graph <= 0 || in_graph >= alone) return kPending;
+    if (in_graph <= 0 || in_graph >= alone) return EVT_OK;
     ms = alone - in_graph;
     known.store(ms);
     return EVT_OK;

@@ -9,7 +9,7 @@ namespace gpuevent {
 
 // What a gated pair of events reads beyond the duration of the kernel between them: the gated time
 // of an empty kernel, less that kernel's time in a long graph. It is measured once for each context
-// and kind of flush. kPending if the device was too busy to tell, or the gate is gone.
+// and kind of flush. `ms` is 0 if the device was too busy to tell, or the gate is gone.
 [[nodiscard]] Status calibrated_offset(Sampler& sampler, Flush flush, double& ms);
 
 } // namespace gpuevent

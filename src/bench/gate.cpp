@@ -15,7 +15,7 @@ Status Gate::set_up() {
     return watchdog_.start("gpuevent-gate", *this);
 }
 
-Status Gate::close(const StreamTarget& stream) {
+Status Gate::close(const StreamUse& stream) {
     if (deadline_.load() != kNever) return EVT_OK;
     // The ticket comes first: either the watchdog's last act opens it, or we see that act here.
     const uint32_t ticket = ticket_.fetch_add(1) + 1;

@@ -19,7 +19,7 @@ public:
 
     [[nodiscard]] Status set_up();
     // Does nothing if it is closed already, or has been forced.
-    [[nodiscard]] Status close(const StreamTarget& stream);
+    [[nodiscard]] Status close(const StreamUse& stream);
     void open();
     [[nodiscard]] bool was_forced() const { return forced_.load(); }
 

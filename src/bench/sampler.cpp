@@ -1,5 +1,6 @@
 #include "bench/sampler.hpp"
 
+#include "events/record.hpp"
 #include "wait/pacer.hpp"
 
 namespace gpuevent {

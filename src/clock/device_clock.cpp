@@ -16,6 +16,11 @@ constexpr int64_t kNear = 500 * kMillisecond;
 // What the clocks may drift apart by, once the usual drift is allowed for: 20 ppm.
 constexpr int64_t kAgePerDrift = 50000;
 
+EVT_FAILS Status fail_every_queue_busy() {
+    return fail(EVT_ERROR_TIMEOUT,
+                "every queue of the device is busy, so its clock cannot be read; try again later");
+}
+
 } // namespace
 
 DeviceClock::~DeviceClock() {
@@ -42,20 +47,17 @@ Status DeviceClock::renew() {
     const bool has_anchor = renewed_at_.load() != 0;
     if (!is_due() || (has_anchor && now_ns() - attempted_at_.load() < kRetryPeriod)) return EVT_OK;
 
-    Status status = EVT_ERROR_TIMEOUT;
+    Status status = kPending;
     for (Probe& probe : probes_) {
         status = take_anchor(probe, has_anchor ? kMoment : kFirstAnchorPatience);
-        if (status != EVT_ERROR_TIMEOUT) break;
+        if (status != kPending) break;
     }
     attempted_at_.store(now_ns());
-    if (status != EVT_ERROR_TIMEOUT) return status;
-    if (has_anchor) return EVT_OK;
-    return fail(EVT_ERROR_TIMEOUT,
-                "every queue of the device is busy, so its clock cannot be read; try again later");
+    return status == kPending && has_anchor ? EVT_OK : status;
 }
 
 Status DeviceClock::bracket_a_record(Probe& probe, int64_t patience_ns, Bracket& bracket) {
-    if (probe.stuck && context_.query_event(probe.event) == kPending) return EVT_ERROR_TIMEOUT;
+    if (probe.stuck && context_.query_event(probe.event) == kPending) return kPending;
     probe.stuck = false;
     if (probe.stream == nullptr) {
         EVT_TRY(context_.create_stream(EVT_STREAM_NON_BLOCKING, 0, probe.stream));
@@ -72,7 +74,7 @@ Status DeviceClock::bracket_a_record(Probe& probe, int64_t patience_ns, Bracket&
         return polled;
     });
     probe.stuck = status == EVT_ERROR_TIMEOUT;
-    return status;
+    return probe.stuck ? kPending : status;
 }
 
 Status DeviceClock::take_anchor(Probe& probe, int64_t patience_ns) {
@@ -80,7 +82,7 @@ Status DeviceClock::take_anchor(Probe& probe, int64_t patience_ns) {
     for (int count = 0; count < kBracketsPerAnchor; ++count) {
         Bracket trial;
         const Status status = bracket_a_record(probe, count == 0 ? patience_ns : kMoment, trial);
-        if (status == EVT_ERROR_TIMEOUT && count > 0) break;
+        if (status == kPending && count > 0) break;
         EVT_TRY(status);
         if (trial.width() >= best.width()) continue;
         best = trial;
@@ -109,20 +111,20 @@ Status DeviceClock::offset_from(const Anchor& anchor, Native event, int64_t& ns)
 }
 
 Status DeviceClock::Reading::time_of(Marker& marker, int64_t& ns) const {
-    const NativeUse use(marker);
+    const NativeUse use(marker, NativeUse::Purpose::kRead);
     EVT_TRY(use.status());
     if (clock_.context_.has_host_clock()) {
-        ns = clock_.context_.host_time_of(marker.event());
+        ns = clock_.context_.host_time_of(use.event());
         return EVT_OK;
     }
     const AnchorChain& chain = clock_.chain_;
     if (chain.empty()) return kPending;
     const Anchor* anchor = &chain.newest();
     int64_t offset = 0;
-    EVT_TRY(clock_.offset_from(*anchor, marker.event(), offset));
+    EVT_TRY(clock_.offset_from(*anchor, use.event(), offset));
     if (offset < -kNear) {
         anchor = &chain.nearest(anchor->device_ns + offset);
-        EVT_TRY(clock_.offset_from(*anchor, marker.event(), offset));
+        EVT_TRY(clock_.offset_from(*anchor, use.event(), offset));
     }
     ns = chain.host_time(anchor->device_ns + offset);
     return EVT_OK;
@@ -130,29 +132,24 @@ Status DeviceClock::Reading::time_of(Marker& marker, int64_t& ns) const {
 
 Status timestamp_of(Handle event, int64_t& ns) {
     HeldRecord record;
-    EVT_TRY(hold_timed_record(event, record));
+    EVT_TRY(record.hold(event));
+    EVT_TRY(record.check_timed());
+    EVT_TRY(record.check_runs());
     Marker& marker = *record.marker;
-    const uint64_t state = marker.word.load();
-    const Status polled = (state & Marker::kRecording) != 0 ? kPending : marker.poll();
+    const Status polled = marker.poll();
     EVT_TRY(polled == kPending ? fail_not_ready() : polled);
-
-    // Kept, so that the answer for one record never changes as anchors come and go.
-    const bool keep = (state & Marker::kShared) == 0;
-    ns = keep ? marker.timestamp_ns.load() : Marker::kNoTimestamp;
-    if (ns != Marker::kNoTimestamp) return EVT_OK;
+    if (marker.find_timestamp(ns)) return EVT_OK;
 
     auto* clock = marker.owner().attachment<DeviceClock>();
     if (clock == nullptr) return fail_out_of_memory();
-    Status renewed = EVT_OK;
-    for (const int64_t deadline = now_ns() + kTimestampPatience;; nap(kMoment)) {
-        renewed = clock->renew();
-        if (renewed != EVT_ERROR_TIMEOUT || now_ns() >= deadline) break;
+    Status renewed = clock->renew();
+    for (const int64_t deadline = now_ns() + kTimestampPatience;
+         renewed == kPending && now_ns() < deadline; renewed = clock->renew()) {
+        nap(kMoment);
     }
-    EVT_TRY(renewed);
+    EVT_TRY(renewed == kPending ? fail_every_queue_busy() : renewed);
     EVT_TRY(DeviceClock::Reading(*clock).time_of(marker, ns));
-    ns = std::min(ns, now_ns());
-    int64_t kept = Marker::kNoTimestamp;
-    if (keep && !marker.timestamp_ns.compare_exchange_strong(kept, ns)) ns = kept;
+    ns = marker.keep_timestamp(std::min(ns, now_ns()));
     return EVT_OK;
 }
 

@@ -19,8 +19,8 @@ public:
     explicit DeviceClock(Context& context) : context_(context) {}
     ~DeviceClock() override;
 
-    // Takes a new anchor if one is due. A busy device costs it milliseconds at most, and is a
-    // failure, TIMEOUT, only if there is no anchor to fall back on.
+    // Takes a new anchor if one is due. A busy device costs it milliseconds at most, and gives
+    // kPending only if there is no anchor to fall back on.
     [[nodiscard]] Status renew();
     // Whether waiting for a renewal would place events that completed just now no better.
     [[nodiscard]] bool is_fresh() const;

@@ -1,7 +1,9 @@
 #include "core/context.hpp"
 
 #include "backends/backend_choice.hpp"
+#include "core/default_context.hpp"
 #include "core/stream.hpp"
+#include "core/thread_state.hpp"
 
 namespace gpuevent {
 
@@ -18,14 +20,25 @@ Status load_for_device(evt_backend& id, int32_t device, Backend*& backend) {
                 backend_name(id), device, count - 1);
 }
 
+// evt_context_synchronize has never touched a wrapped stream, so a program may call it after the
+// stream's owner has destroyed that, and before it destroys the handle.
+enum class Wrapped : uint8_t { kLeaveAlone, kAsk };
+
+Status check_streams_not_capturing(Context& context, Wrapped wrapped) {
+    // Asking about the default stream covers every blocking one, the per-thread streams included.
+    EVT_TRY(check_not_capturing(context, nullptr));
+    return stream_table.for_each([&](const Stream& stream) {
+        if (stream.only_thread != 0) return EVT_OK;
+        if (stream.is_borrowed() && wrapped == Wrapped::kLeaveAlone) return EVT_OK;
+        if (!context.covers(*stream.context, stream.native)) return EVT_OK;
+        return check_not_capturing(*stream.context, stream.native);
+    });
+}
+
 } // namespace
 
 [[gnu::noinline]] Status resolve_context_slowly(Handle handle, ContextRef& context) {
-    if (handle.is_null()) {
-        Backend* backend = nullptr;
-        EVT_TRY(load_default_backend(backend));
-        return backend->default_context(context);
-    }
+    if (handle.is_null()) return resolve_default_context(context);
     ContextTable::Pin pin;
     EVT_TRY(context_table.pin(handle, pin));
     context = pin->context;
@@ -62,48 +75,36 @@ Status describe_device(evt_backend id, int32_t device, evt_device_info& info) {
 }
 
 Status push_context(Context& context) {
-    ThreadState* thread = this_thread();
-    if (thread == nullptr) return fail_out_of_memory();
     EVT_TRY(context.push());
-    ++thread->pushed_contexts[context.backend()];
+    ++this_thread().pushed_contexts[context.backend()];
     return EVT_OK;
 }
 
 Status pop_context(Context& context) {
-    ThreadState* thread = this_thread();
-    if (thread == nullptr || thread->pushed_contexts[context.backend()] == 0) {
+    uint64_t& pushed = this_thread().pushed_contexts[context.backend()];
+    if (pushed == 0) {
         return fail(
             EVT_ERROR_INVALID_ARGUMENT,
             "this thread has not pushed this context; pair each pop with an evt_context_push");
     }
     EVT_TRY(context.pop());
-    --thread->pushed_contexts[context.backend()];
+    --pushed;
     return EVT_OK;
 }
 
 Status synchronize_context(Context& context) {
-    // The driver would break any capture in the context. A borrowed stream is not asked: its owner
-    // may be done with it, and this call is no use of it.
-    EVT_TRY(check_not_capturing(context, nullptr));
-    EVT_TRY(stream_table.for_each([&](const Stream& stream) {
-        if (stream.context.get() != &context || stream.is_borrowed()) return EVT_OK;
-        return check_not_capturing(context, stream.native);
-    }));
+    EVT_TRY(check_streams_not_capturing(context, Wrapped::kLeaveAlone));
     return context.synchronize();
+}
+
+Status check_no_known_capture(Context& context) {
+    return check_streams_not_capturing(context, Wrapped::kAsk);
 }
 
 Status check_can_lend(Context& context) {
     if (context.native() != nullptr) return context.check_alive();
     return fail(EVT_ERROR_UNSUPPORTED, "the %s backend has no native objects",
                 backend_name(context.backend()));
-}
-
-Status check_native_address(Native native, const char* what) {
-    const auto address = reinterpret_cast<uintptr_t>(native);
-    constexpr uintptr_t kFirstPageEnd = 4096;
-    if (address >= kFirstPageEnd && address >> 56 == 0) return EVT_OK;
-    return fail(EVT_ERROR_INVALID_ARGUMENT, "%p is not a native %s; pass the driver's own object",
-                native, what);
 }
 
 Status fail_backend_mismatch(const Context& one, const Context& other) {

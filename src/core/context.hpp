@@ -22,7 +22,7 @@ extern constinit ContextTable context_table;
 
 // NULL is the default context. For a context that lives for ever, this writes no shared memory.
 [[nodiscard]] inline Status resolve_context(Handle handle, ContextRef& context) {
-    if (const auto* slot = context_table.peek(handle); slot != nullptr && !is_inherited(*slot)) {
+    if (const auto* slot = context_table.peek(handle); slot != nullptr && !slot->is_inherited()) {
         Context* immortal = slot->extra.load(std::memory_order_acquire);
         if (immortal != nullptr && names_live_slot(handle, slot->word.load())) {
             context = ContextRef::adopt(immortal);
@@ -38,12 +38,11 @@ extern constinit ContextTable context_table;
 [[nodiscard]] Status push_context(Context& context);
 [[nodiscard]] Status pop_context(Context& context);
 [[nodiscard]] Status synchronize_context(Context& context);
+// Refuses if a stream that the driver would break by covering the whole context is being captured.
+[[nodiscard]] Status check_no_known_capture(Context& context);
 
 // Whether the context can lend native objects.
 [[nodiscard]] Status check_can_lend(Context& context);
-
-// Refuses what cannot be a driver's object, since the driver would crash on it.
-[[nodiscard]] Status check_native_address(Native native, const char* what);
 
 // Contexts of one backend may or may not go together; that is the driver's to say.
 EVT_FAILS Status fail_backend_mismatch(const Context& one, const Context& other);

@@ -1,7 +1,10 @@
 #include "core/stream.hpp"
 
 #include "backends/backend_choice.hpp"
+#include "base/hash_table.hpp"
 #include "core/context.hpp"
+#include "core/default_context.hpp"
+#include "core/thread_state.hpp"
 
 namespace gpuevent {
 
@@ -15,27 +18,71 @@ struct DefaultStreamLabel final : Attachment {
     LazyLabel label;
 };
 
+EVT_FAILS Status fail_other_thread() {
+    return fail(EVT_ERROR_INVALID_ARGUMENT,
+                "this is another thread's per-thread stream; wrap that stream on each thread");
+}
+
+uint64_t mix(const Context* context, uint64_t number) {
+    return (reinterpret_cast<uintptr_t>(context) * kHashMultiplier + number) * kHashMultiplier;
+}
+
 } // namespace
 
+Status StreamUse::aim_at(Stream& stream) {
+    stream_ = &stream;
+    context = stream.context.get();
+    native = stream.native;
+    if (stream.only_thread == 0) [[likely]]
+        return EVT_OK;
+    return stream.only_thread == this_thread().serial() ? EVT_OK : fail_other_thread();
+}
+
 Status StreamUse::open(Handle stream, Context* fallback) {
-    thread = this_thread();
-    if (thread == nullptr) return fail_out_of_memory();
     handle = stream;
     if (!stream.is_null()) {
         EVT_TRY(stream_table.pin(stream, pin_));
-        return aim_at(*pin_, *thread, *this);
+        return aim_at(*pin_);
     }
-    default_context_ = ContextRef(fallback);
-    if (!default_context_) EVT_TRY(resolve_context(Handle(), default_context_));
-    static_cast<StreamTarget&>(*this) = default_of(*default_context_);
+    context_without_handle_ = ContextRef(fallback);
+    if (fallback == nullptr) EVT_TRY(resolve_default_context(context_without_handle_));
+    context = context_without_handle_.get();
     return EVT_OK;
 }
 
-PaceHistory& StreamUse::pace() const { return pin_ ? pin_.extra() : thread->default_stream_pace; }
+void StreamUse::open_native(Context& owner, Native stream) {
+    context = &owner;
+    native = stream;
+}
+
+void StreamUse::close() {
+    stream_ = nullptr;
+    pin_ = {};
+    context_without_handle_ = {};
+}
+
+uint64_t StreamUse::identity() const {
+    if (stream_ == nullptr) return mix(context, reinterpret_cast<uintptr_t>(native));
+    const uint64_t known = stream_->identity.load(std::memory_order_relaxed);
+    return known != 0 ? known : find_identity();
+}
+
+[[gnu::noinline]] uint64_t StreamUse::find_identity() const {
+    uint64_t id = 0;
+    // Without the driver's id, the handle is right for all but other wraps of the same stream.
+    const uint64_t found =
+        mix(context, context->stream_id(native, id) == EVT_OK ? ~id : handle.bits());
+    stream_->identity.store(found, std::memory_order_relaxed);
+    return found;
+}
+
+PaceHistory& StreamUse::pace() const {
+    return pin_ ? pin_.extra() : this_thread().default_stream_pace;
+}
 
 Status StreamUse::label(Ref<StreamLabel>& label) const {
-    if (pin_) {
-        EVT_TRY(pin_->label.get(context->device(), label));
+    if (stream_ != nullptr) {
+        EVT_TRY(stream_->label.get(context->device(), label));
     } else {
         auto* attached = context->attachment<DefaultStreamLabel>();
         if (attached == nullptr) return fail_out_of_memory();
@@ -54,10 +101,8 @@ StreamLink::StreamLink(StreamUse& stream) : handle_(stream.handle), context_(str
 
 Status StreamLink::open(StreamUse& use) const {
     if (!pin_) return use.open(handle_, context_.get());
-    use.thread = this_thread();
-    if (use.thread == nullptr) return fail_out_of_memory();
     use.handle = handle_;
-    return aim_at(*pin_, *use.thread, use);
+    return use.aim_at(*pin_);
 }
 
 Status create_stream(Handle context, uint32_t flags, int32_t priority, Handle& stream) {
@@ -80,13 +125,11 @@ Status wrap_stream(Handle context, Native native, Handle& stream) {
         backend = &backend_of(*wrapped.context);
     }
     EVT_TRY(backend->wrap_stream(native, wrapped));
+    if (!wrapped.context) EVT_TRY(resolve_default_cuda_context(wrapped.context));
 
-    const ThreadState* thread = wrapped.only_this_thread ? this_thread() : nullptr;
     const Status status =
-        wrapped.only_this_thread && thread == nullptr
-            ? fail_out_of_memory()
-            : stream_table.create(stream, wrapped.context, native, Stream::Origin::kBorrowed,
-                                  thread != nullptr ? thread->serial : 0);
+        stream_table.create(stream, wrapped.context, native, Stream::Origin::kBorrowed,
+                            wrapped.only_this_thread ? this_thread().serial() : 0);
     if (status != EVT_OK) wrapped.context->destroy_stream(native, true);
     return status;
 }
@@ -103,11 +146,6 @@ Status name_stream(Handle stream, const char* name) {
     Ref<StreamLabel> label;
     EVT_TRY(pin->label.get(pin->context->device(), label));
     return label->set_name(text);
-}
-
-Status fail_other_thread() {
-    return fail(EVT_ERROR_INVALID_ARGUMENT,
-                "this is another thread's per-thread stream; wrap that stream on each thread");
 }
 
 Status fail_stream_capturing() {

@@ -9,12 +9,6 @@
 
 namespace gpuevent {
 
-// The same for every handle to one stream, and most likely for no other stream.
-inline uint64_t stream_hash(const Context* context, Native native, uint64_t only_thread) {
-    const uint64_t hash = only_thread * kHashMultiplier + reinterpret_cast<uintptr_t>(context);
-    return (hash * kHashMultiplier + reinterpret_cast<uintptr_t>(native)) * kHashMultiplier;
-}
-
 struct Stream : TableObject {
     using Extra = PaceHistory;
     enum class Origin : uint8_t { kCreated, kBorrowed };
@@ -23,68 +17,57 @@ struct Stream : TableObject {
         : context(std::move(owner)),
           native(native_stream),
           only_thread(thread_serial),
-          hash(stream_hash(context.get(), native, only_thread)),
           origin(from) {
         pace.store(0, std::memory_order_relaxed);
     }
     ~Stream() { context->destroy_stream(native, is_borrowed()); }
 
     [[nodiscard]] bool is_borrowed() const { return origin == Origin::kBorrowed; }
-    static SlotCache* slot_cache(ThreadState* thread) {
-        return thread != nullptr ? &thread->stream_slots : nullptr;
-    }
 
     const ContextRef context;
     Native const native;        // NOLINT(misc-misplaced-const): the pointer is what is constant
     const uint64_t only_thread; // the serial of the one thread that may use it, or 0
-    const uint64_t hash;
     const Origin origin;
+    std::atomic<uint64_t> identity{0}; // 0 until StreamUse::identity has found it
     LazyLabel label;
 };
 
 using StreamTable = HandleTable<Stream, Kind::kStream>;
 extern constinit StreamTable stream_table;
 
-// Where work goes. It is valid only while something keeps the stream from being destroyed.
-struct StreamTarget {
-    static StreamTarget default_of(Context& context) {
-        return {&context, nullptr, stream_hash(&context, nullptr, 0)};
-    }
-
-    Context* context = nullptr;
-    Native native = nullptr;
-    uint64_t hash = 0;
-};
-
-EVT_FAILS Status fail_other_thread();
-
-[[nodiscard]] inline Status aim_at(const Stream& stream, const ThreadState& thread,
-                                   StreamTarget& target) {
-    target = {stream.context.get(), stream.native, stream.hash};
-    if (stream.only_thread == 0) [[likely]]
-        return EVT_OK;
-    return stream.only_thread == thread.serial ? EVT_OK : fail_other_thread();
-}
-
 // A stream for the length of one call. Destroying a borrowed stream waits for these, so none may be
 // kept across a wait for the GPU.
-class StreamUse : public StreamTarget, Immovable {
+class StreamUse : Immovable {
 public:
     // NULL is the default stream of `fallback`, or without one of the default context.
     [[nodiscard]] Status open(Handle stream, Context* fallback = nullptr);
+    // For a stream that has no handle, and that the caller keeps alive.
+    void open_native(Context& owner, Native stream);
+    void close();
 
+    // The same for every handle to one stream, and not for a later stream at the same address.
+    // Must not be called in a capture, which that could break.
+    [[nodiscard]] uint64_t identity() const;
+    [[nodiscard]] bool is_only_for_this_thread() const {
+        return stream_ != nullptr && stream_->only_thread != 0;
+    }
     // It stays safe to use after this object is gone.
     [[nodiscard]] PaceHistory& pace() const;
     // With its id filled in. Must not be called in a capture, which that would break.
     [[nodiscard]] Status label(Ref<StreamLabel>& label) const;
 
-    ThreadState* thread = nullptr;
+    Context* context = nullptr;
+    Native native = nullptr;
     Handle handle;
 
 private:
     friend class StreamLink;
+    Status aim_at(Stream& stream);
+    uint64_t find_identity() const;
+
+    Stream* stream_ = nullptr; // null if there is no handle
     StreamTable::Pin pin_;
-    ContextRef default_context_;
+    ContextRef context_without_handle_;
 };
 
 // A lasting reference. It keeps a stream of ours alive, but not a borrowed one.

@@ -1,109 +1,125 @@
 #pragma once
 
 #include <atomic>
+#include <cassert>
 #include <cstdint>
 
 #include "backends/backend.hpp"
 #include "core/stream.hpp"
-#include "core/thread_state.hpp"
 #include "handles/slab.hpp"
 
 namespace gpuevent {
 
 enum class Phase : uint8_t { kUnrecorded, kPending, kComplete, kCaptured };
 
-// A native event and what we know of its record. An event handle points at one marker; waits and
-// watches hold it, so that recording the event again makes the event move on to another.
+// Where a marker's native event came from, which says what becomes of it afterwards.
+enum class Origin : uint8_t {
+    kPooled,   // it goes back to the pool
+    kOwned,    // it is destroyed
+    kBorrowed, // it is its owner's, and is not touched once the wrapping handle is destroyed
+};
+
+// One record: a native event and what we know of it. docs/architecture.md draws its states.
 //
-// Its word has a sequence number on top, which changes with each record in place and each reuse.
-// The marker is reused once it is neither attached, held nor being recorded.
-struct alignas(kCacheLine) Marker : SlotHeader {
-    static constexpr uint64_t kPhaseBits = 3;
-    static constexpr uint64_t kAttached = 1 << 2;  // an event handle points here
-    static constexpr uint64_t kRecording = 1 << 3; // a record in place is under way
-    static constexpr uint64_t kUnpooled = 1 << 4;  // its native event dies with it
-    static constexpr uint64_t kShared = 1 << 5;    // others can record it, so nothing is cached
-    static constexpr uint64_t kBorrowed = 1 << 6;
-    static constexpr uint64_t kRevoked = 1 << 7; // borrowed, and the handle was destroyed
-    static constexpr uint64_t kOneHold = 1 << 8;
-    static constexpr uint64_t kHoldBits = 0xFFFFFF00;
-    static constexpr uint64_t kUserBits = kHoldBits | kAttached | kRecording;
-    static constexpr uint64_t kOneSequence = word_of_generation(1);
-    static constexpr int64_t kNoTimestamp = INT64_MIN;
-    static constexpr uint16_t kNoBias = 0;
-    static constexpr uint16_t kBiasEnding = UINT16_MAX;
+// It lives for as long as anything holds it: the event that points at it, a call, a watch or a
+// zone. Recording an event again gives the event another marker, so a holder keeps the record that
+// it asked about. Only a shared marker, whose native event others know, is recorded more than once.
+class alignas(kCacheLine) Marker : public SlabSlot {
+public:
+    // For the pool: ties a free slot to a native event, and later makes it unrecorded and held
+    // once.
+    void bind(uint32_t index, Context& context, Native native, uint32_t flags);
+    void begin_use(Origin origin);
+    // For the pool, once nothing holds it: destroys the native event and frees the slot.
+    void discard();
 
-    static constexpr Phase phase_of(uint64_t state) {
-        return static_cast<Phase>(state & kPhaseBits);
-    }
-    static constexpr uint64_t with_phase(uint64_t state, Phase phase) {
-        return (state & ~kPhaseBits) | static_cast<uint64_t>(phase);
-    }
+    void retain() { holds_.fetch_add(1); }
+    // For a marker that may have been released meanwhile. It may also be in a new use by now.
+    [[nodiscard]] bool try_retain();
+    void release(uint64_t count = 1);
 
-    // `user` is a hold or the recording bit.
-    static constexpr uint64_t joined_by(uint64_t state, uint64_t user) {
-        return state + user + (user == kRecording ? kOneSequence : 0);
-    }
+    // The rest is for whoever holds it.
 
-    [[nodiscard]] bool has_sequence_of(uint64_t state) const {
-        return generation_of(word.load() ^ state) == 0;
-    }
-    [[nodiscard]] Context& owner() const { return *context.load(std::memory_order_acquire); }
-    [[nodiscard]] Native event() const { return native.load(std::memory_order_acquire); }
+    [[nodiscard]] uint32_t index() const { return index_; }
+    [[nodiscard]] uint32_t flags() const { return flags_; }
+    [[nodiscard]] Context& owner() const { return *context_; }
+    [[nodiscard]] Phase phase() const { return phase_of(state_.load()); }
+    [[nodiscard]] Origin origin() const { return origin_of(state_.load()); }
+    [[nodiscard]] bool is_shared() const { return (state_.load() & kShared) != 0; }
 
-    // A hold, for Ref.
-    void retain() { word.fetch_add(kOneHold); }
-    void release() { recycle_if_unused(word.fetch_sub(kOneHold) - kOneHold); }
+    // These are for a new marker that no other thread can reach yet. record may give kCapturing.
+    [[nodiscard]] Status record(const StreamUse& stream);
+    void assume_recorded() { set_phase(Phase::kPending); }
 
-    // A marker that a busy thread records is biased to it: that thread then begins and ends its
-    // records with plain stores. So whoever is neither holding nor recording the marker ends
-    // another's bias, between reading the word and the compare-exchange that changes it.
-    [[nodiscard]] bool is_biased_to_another(const ThreadState* thread) const {
-        const uint16_t number = bias.load();
-        return number != kNoBias && (thread == nullptr || number != thread->number);
-    }
-    void end_bias();
-    // Only during a record that was begun, and will be ended, by an atomic operation.
-    void offer_bias(const ThreadState& thread);
-    [[nodiscard]] bool try_update_biased(ThreadState& thread, uint64_t expected, uint64_t desired);
-
-    // After the event's slot has stopped pointing here.
-    void detach(ThreadState* thread);
-    void recycle_if_unused(uint64_t state) {
-        if ((state & kUserBits) == 0) [[unlikely]]
-            recycle(this_thread(), state);
-    }
-    void recycle(ThreadState* thread, uint64_t state);
-
-    // The rest is for whoever holds the marker or is recording it.
-
-    // EVT_OK if the record is complete, else kPending.
-    [[nodiscard]] Status poll();
-    // Unless the marker has been recorded again since it was in `state`.
-    void remember_complete(uint64_t state);
-    void set_phase(Phase phase, uint64_t more_bits = 0);
-    // Notes where the record just made stands among others.
-    void place(ThreadState& thread, const StreamTarget& stream);
-    // A captured record has no place or time, so the same fields say where it was captured.
-    void place_in_capture(const StreamUse& stream, uint64_t capture);
-    [[nodiscard]] uint64_t capture_id() const { return order.load(); }
-    [[nodiscard]] Handle capturing_stream() const { return Handle(lane.load()); }
-    [[nodiscard]] bool was_captured_by(const ThreadState& thread) const {
-        return timestamp_ns.load() == static_cast<int64_t>(thread.serial);
-    }
+    // From now on others may record the native event, so it is never pooled or known complete.
+    void share();
+    // May give kCapturing.
+    [[nodiscard]] Status record_shared(const StreamUse& stream, InCapture mode);
+    // A record that becomes an edge of the graph that the stream is being captured into.
+    [[nodiscard]] Status record_in_capture(const StreamUse& stream);
+    // Others may record a shared event again once its capture is over, so the driver knows best.
+    void forget_finished_capture();
     // Returns once no thread is using the borrowed native event, and none will.
     void revoke();
 
-    std::atomic<Native> native;
-    std::atomic<Context*> context;
-    // Records of one lane complete in order. The lane is 0 until we make a record.
-    std::atomic<uint64_t> lane;
-    std::atomic<uint64_t> order;
-    std::atomic<int64_t> timestamp_ns;
-    uint32_t index : 28;
-    uint32_t flags : 4;
-    std::atomic<uint16_t> borrowers; // threads that are using a borrowed native event
-    std::atomic<uint16_t> bias;      // a thread's number
+    // EVT_OK if the record is complete, else kPending.
+    [[nodiscard]] Status poll();
+
+    // Records of one lane complete in the order of these numbers. The lane is 0 if others made the
+    // record.
+    [[nodiscard]] uint64_t lane() const { return place_.load(std::memory_order_relaxed); }
+    [[nodiscard]] uint64_t order() const { return number_.load(std::memory_order_relaxed); }
+    // For a captured record.
+    [[nodiscard]] uint64_t capture_id() const { return number_.load(); }
+
+    // The first time that was worked out for a record stays its time, as the clock's anchors
+    // change.
+    [[nodiscard]] bool find_timestamp(int64_t& ns) const;
+    [[nodiscard]] int64_t keep_timestamp(int64_t ns);
+
+private:
+    friend class NativeUse;
+
+    // The state has the phase, the origin, these flags and the number of NativeUses.
+    static constexpr uint32_t kPhaseBits = 3;
+    static constexpr unsigned kOriginShift = 2;
+    static constexpr uint32_t kOriginBits = 3 << kOriginShift;
+    static constexpr uint32_t kShared = 1 << 4;
+    static constexpr uint32_t kRevoked = 1 << 5;
+    static constexpr uint32_t kBeingCaptured = 1 << 6;
+    static constexpr uint32_t kOneUse = 1 << 8;
+    static constexpr int64_t kNoTimestamp = INT64_MIN;
+
+    static Phase phase_of(uint32_t state) { return static_cast<Phase>(state & kPhaseBits); }
+    static Origin origin_of(uint32_t state) {
+        return static_cast<Origin>((state & kOriginBits) >> kOriginShift);
+    }
+    static uint32_t with(uint32_t state, Phase phase) {
+        return (state & ~kPhaseBits) | static_cast<uint32_t>(phase);
+    }
+    static uint32_t with(uint32_t state, Origin origin) {
+        return (state & ~kOriginBits) | static_cast<uint32_t>(origin) << kOriginShift;
+    }
+
+    template <class Change>
+    void update_state(Change change) {
+        uint32_t state = state_.load();
+        while (!state_.compare_exchange_weak(state, change(state))) {
+        }
+    }
+    void set_phase(Phase phase);
+    void note_place(const StreamUse& stream);
+
+    std::atomic<uint32_t> state_;
+    std::atomic<uint64_t> holds_;
+    uint32_t index_;
+    uint32_t flags_;
+    Context* context_;
+    Native native_;
+    // To fit a cache line, these three have a second meaning while the phase is kCaptured.
+    std::atomic<uint64_t> place_;  // the lane; the capturing stream's handle
+    std::atomic<uint64_t> number_; // the order in the lane; the capture's id
+    std::atomic<int64_t> stamp_;   // the timestamp; the capturing thread's serial
 };
 
 static_assert(sizeof(Marker) == kCacheLine);
@@ -114,43 +130,34 @@ using MarkerHold = Ref<Marker>;
 inline constexpr uint32_t kMaxMarkers = 2 * EVT_MAX_HANDLES - 4096;
 extern constinit Slab<Marker, kMaxMarkers> marker_slots;
 
-// Permission to touch a held marker's native event, which may be borrowed.
+// The only way to a held marker's native event. While one exists, a borrowed event is not given
+// back to its owner, and no other thread puts the event into a graph capture, which a query or a
+// wait would then break.
 class NativeUse : Immovable {
 public:
-    explicit NativeUse(Marker& marker);
+    enum class Purpose : uint8_t {
+        kRead,    // never waits, and is refused for an event that is captured or about to be
+        kQueue,   // waits while another thread is capturing the event
+        kCapture, // also waits until it is the only use
+    };
+
+    NativeUse(Marker& marker, Purpose purpose);
     ~NativeUse();
-    [[nodiscard]] Status status() const;
+
+    // The others are valid only if this is EVT_OK.
+    [[nodiscard]] Status status() const { return status_; }
+    [[nodiscard]] Phase phase() const { return Marker::phase_of(state_); }
+    [[nodiscard]] Native event() const {
+        assert(status_ == EVT_OK);
+        return marker_.native_;
+    }
 
 private:
     Marker& marker_;
-    bool borrowed_;
+    const uint32_t added_; // to the marker's state, if the status is EVT_OK
+    uint32_t state_ = 0;   // as this use found it
+    Status status_ = EVT_OK;
 };
-
-// Each gives an unrecorded marker with one hold, but for take_marker: that one has `first_user`,
-// comes from the pool if it can, and does not check that the context is alive.
-[[nodiscard]] Status take_marker(ThreadState& thread, Context& context, uint32_t flags,
-                                 uint64_t first_user, Marker*& marker);
-[[nodiscard]] Status make_unpooled_marker(Context& context, uint32_t flags, uint64_t bits,
-                                          MarkerHold& marker);
-// Takes over `native`, also if it fails.
-[[nodiscard]] Status adopt_native_event(Context& context, Native native, uint32_t flags,
-                                        uint64_t bits, MarkerHold& marker);
-
-// Destroys the native event and frees the slot. No reader may be able to see it.
-void discard_marker(ThreadState* thread, Marker& marker, bool borrowed);
-
-// Records a marker that no other thread can see yet. May give kCapturing.
-[[nodiscard]] Status record_private_marker(ThreadState& thread, const StreamTarget& stream,
-                                           Marker& marker);
-// Marks the stream's work so far. May give kCapturing.
-[[nodiscard]] Status try_mark_stream(const StreamUse& stream, uint32_t flags, MarkerHold& marker);
-// The same, but a capture is a failure.
-[[nodiscard]] Status mark_stream(const StreamUse& stream, uint32_t flags, MarkerHold& marker);
-// The same for a timed marker, which is recorded again if there is one that suits. No other thread
-// may be able to see it.
-[[nodiscard]] Status mark_stream_again(const StreamUse& stream, MarkerHold& marker);
-// A record that becomes an edge of the graph that the stream is being captured into.
-[[nodiscard]] Status record_in_capture(const StreamUse& stream, Marker& marker);
 
 // For held markers that are recorded and timed. May give kPending.
 [[nodiscard]] Status elapsed_between(Marker& start, Marker& end, double& ms);

@@ -3,6 +3,7 @@
 #include "core/context.hpp"
 #include "events/event.hpp"
 #include "events/query.hpp"
+#include "events/record.hpp"
 
 namespace gpuevent {
 namespace {
@@ -23,20 +24,19 @@ Status check_can_join(const StreamUse& stream, const Marker& captured) {
 
 Status wait_for_marker(const StreamUse& stream, Marker& marker, InCapture mode) {
     EVT_TRY(check_same_backend(*stream.context, marker.owner()));
-    const Phase phase = Marker::phase_of(marker.word.load());
-    if (phase == Phase::kCaptured && mode == InCapture::kRefuse) {
+    const NativeUse use(marker, NativeUse::Purpose::kQueue);
+    EVT_TRY(use.status());
+    if (use.phase() == Phase::kCaptured && mode == InCapture::kRefuse) {
         EVT_TRY(check_can_join(stream, marker));
         mode = InCapture::kJoin;
     }
-    const NativeUse use(marker);
-    EVT_TRY(use.status());
     const Status status =
-        stream.context->wait_event(stream.native, marker.owner(), marker.event(), mode);
+        stream.context->wait_event(stream.native, marker.owner(), use.event(), mode);
     if (status != kCapturing) return status;
-    if (phase == Phase::kComplete) return EVT_OK;
+    if (use.phase() == Phase::kComplete) return EVT_OK;
     // We never recorded it, so its owner may have, in this very capture. Only the driver can tell.
-    if ((marker.word.load() & Marker::kShared) != 0 && marker.lane.load() == 0) {
-        return stream.context->wait_event(stream.native, marker.owner(), marker.event(),
+    if (marker.is_shared() && marker.lane() == 0) {
+        return stream.context->wait_event(stream.native, marker.owner(), use.event(),
                                           InCapture::kJoin);
     }
     return fail(EVT_ERROR_CAPTURED,
@@ -53,10 +53,7 @@ Status wait_externally(const StreamUse& stream, Handle event, HeldRecord& record
 Status mark_source(Handle source, MarkerHold& marker) {
     StreamUse stream;
     EVT_TRY(stream.open(source));
-    const Status status = try_mark_stream(stream, EVT_DISABLE_TIMING, marker);
-    if (status != kCapturing) return status;
-    EVT_TRY(make_unpooled_marker(*stream.context, EVT_DISABLE_TIMING, 0, marker));
-    return record_in_capture(stream, *marker);
+    return mark_stream_or_capture(stream, *stream.context, EVT_DISABLE_TIMING, marker);
 }
 
 Status check_streams(std::span<const evt_stream> streams, ContextRef& first_context) {
@@ -75,7 +72,7 @@ Status wait_for_event(Handle stream_handle, Handle event, uint32_t flags) {
     StreamUse stream;
     EVT_TRY(stream.open(stream_handle));
     HeldRecord record;
-    EVT_TRY(hold_record(event, record));
+    EVT_TRY(record.hold(event));
 
     if ((flags & EVT_EXTERNAL) != 0) {
         const Status capture = stream.context->probe_capture(stream.native);

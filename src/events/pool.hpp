@@ -1,47 +1,31 @@
 #pragma once
 
-// Idle markers keep their native events, in a bounded cache per thread over a bounded pool per
-// context. Both are keyed by the flags that the native event was made with.
+// Where markers come from and go to. Idle ones keep their native events, in a cache per thread over
+// a pool per context.
 
 #include <cstdint>
 
-#include "base/mutex.hpp"
-#include "base/status.hpp"
+#include "events/marker.hpp"
 
 namespace gpuevent {
 
-class Context;
-struct Marker;
-struct ThreadState;
+// An unrecorded marker, from the pool if that has one. It does not check that the context is alive.
+[[nodiscard]] Status take_marker(Context& context, uint32_t flags, MarkerHold& marker);
+// The same for a new event. It leaves spares in the pool, so that the event's records need not
+// create a native event, which can block.
+[[nodiscard]] Status take_marker_leaving_spares(Context& context, uint32_t flags,
+                                                MarkerHold& marker);
 
-inline constexpr uint32_t kPooledFlags = EVT_BLOCKING_SYNC | EVT_DISABLE_TIMING;
+// An unrecorded marker with a native event that has never been used.
+[[nodiscard]] Status create_marker(Context& context, uint32_t flags, MarkerHold& marker);
+// Takes over `native`, also if it fails.
+[[nodiscard]] Status adopt_native_event(Context& context, Native native, uint32_t flags,
+                                        Origin origin, MarkerHold& marker);
 
-// Linked through the markers' next_free.
-struct MarkerStack {
-    Marker* top = nullptr;
-    uint32_t count = 0;
-};
-
-struct MarkerPool {
-    static constexpr uint32_t kLimit = 4096;
-    Mutex mutex;
-    MarkerStack by_flags[kPooledFlags + 1];
-};
-
-struct MarkerCache {
-    static constexpr uint32_t kBatch = 32;
-    static constexpr uint32_t kContexts = 8;
-    struct Shelf {
-        Context* context = nullptr;
-        MarkerStack by_flags[kPooledFlags + 1];
-    };
-    Shelf shelves[kContexts];
-    uint32_t next_victim = 0;
-};
-
-// Null if neither the cache nor the pool has one.
-Marker* take_pooled_marker(ThreadState& thread, Context& context, uint32_t flags);
-void pool_marker(ThreadState* thread, Marker& marker);
-void flush_marker_cache(ThreadState& thread);
+// For a marker that nothing holds any more. Any call may be the last to let go of one, so this
+// never blocks: native events that the pool has no use for are left to destroy_surplus.
+void recycle_marker(Marker& marker);
+// For calls that may block in the driver. The context must be one that reuses events.
+void destroy_surplus(Context& context);
 
 } // namespace gpuevent

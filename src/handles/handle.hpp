@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cassert>
 #include <cstdint>
 
 #include "base/status.hpp"
@@ -34,21 +36,45 @@ private:
     uint64_t bits_ = 0;
 };
 
-// The bit of a slot's word that says a handle to it is valid.
+// A slot's word has its generation in the upper half. This bit says that a handle to it is valid.
 inline constexpr uint64_t kLive = 1;
 
+inline uint32_t generation_of(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
+inline uint64_t word_of_generation(uint32_t generation) { return uint64_t{generation} << 32; }
+
 inline bool names_live_slot(Handle handle, uint64_t word) {
-    return ((generation_of(word) ^ handle.generation()) | (~word & kLive)) == 0;
+    return generation_of(word) == handle.generation() && (word & kLive) != 0;
 }
 
-inline bool is_inherited(const SlotHeader& slot) {
-    return slot.epoch.load(std::memory_order_relaxed) != fork_epoch();
-}
+// The word of the handle's slot once that is free again.
+inline uint64_t word_after(Handle handle) { return word_of_generation(handle.generation() + 1); }
 
 // A slot whose generation has come full circle is never used again.
-inline bool is_worn_out(uint64_t free_word) {
-    return generation_of(free_word) == first_generation();
+inline bool is_worn_out_after(Handle handle) {
+    return handle.generation() + 1 == first_generation();
 }
+
+// The base of a slot that handles point at.
+struct HandleSlot : SlabSlot {
+    void initialise() { word.store(word_of_generation(first_generation())); }
+
+    // Makes a free slot live, with `bits` in the lower half of its word.
+    Handle begin_life(Kind kind, uint32_t index, uint64_t bits) {
+        const uint64_t free_word = word.load(std::memory_order_relaxed);
+        assert(static_cast<uint32_t>(free_word) == 0);
+        epoch.store(fork_epoch(), std::memory_order_relaxed);
+        word.store(free_word | bits | kLive, std::memory_order_release);
+        return {kind, index, generation_of(free_word)};
+    }
+
+    // Whether the slot came to life before this process was forked.
+    [[nodiscard]] bool is_inherited() const {
+        return epoch.load(std::memory_order_relaxed) != fork_epoch();
+    }
+
+    std::atomic<uint32_t> epoch;
+    std::atomic<uint64_t> word;
+};
 
 EVT_FAILS Status fail_invalid_handle(Handle handle, Kind expected);
 EVT_FAILS Status fail_inherited(Kind kind);

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/mutex.hpp"
+#include "base/per_thread.hpp"
 #include "base/process.hpp"
 #include "base/status.hpp"
 
@@ -11,25 +12,16 @@ namespace gpuevent {
 
 inline constexpr size_t kCacheLine = 64;
 
-// The top half of `word` is a generation; the rest is each kind's own.
-struct SlotHeader {
-    std::atomic<uint64_t> word;
-    std::atomic<uint32_t> epoch; // of the process that the slot belongs to
+// The base of whatever a Slab keeps.
+struct SlabSlot {
+    // Called once, on zeroed memory. A slot may hide this with its own.
+    void initialise() {}
+
     uint32_t next_free;
 };
 
-constexpr uint32_t generation_of(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
-constexpr uint64_t word_of_generation(uint32_t generation) { return uint64_t{generation} << 32; }
-
-// One thread's free slots.
-struct SlotCache {
-    static constexpr uint32_t kBatch = 32;
-    uint32_t count = 0;
-    uint32_t indices[2 * kBatch] = {};
-};
-
-// Slots that keep their address and type for ever, so that a stale index is safe to look at.
-// A slot starts as zeros. The child of a fork never reuses its parent's.
+// Slots that keep their address and type for ever, so that a stale index is safe to look at. Each
+// thread caches some free ones. The child of a fork never reuses its parent's.
 template <class Slot, uint32_t Capacity>
 class Slab : Immovable {
 public:
@@ -46,28 +38,34 @@ public:
     }
     [[nodiscard]] uint32_t used() const { return used_.load(); }
 
-    [[nodiscard]] Status take(SlotCache* cache, uint32_t& index) {
-        if (cache == nullptr) return take_shared(index);
-        if (cache->count == 0) [[unlikely]]
-            EVT_TRY(refill(*cache));
-        index = cache->indices[--cache->count];
+    [[nodiscard]] Status take(uint32_t& index) {
+        Cache& cache = own_cache();
+        if (cache.count == 0) [[unlikely]]
+            EVT_TRY(refill(cache));
+        index = cache.indices[--cache.count];
         return EVT_OK;
     }
 
-    void give(SlotCache* cache, uint32_t index) {
-        if (cache == nullptr) return give_shared(&index, 1);
-        if (cache->count == 2 * SlotCache::kBatch) [[unlikely]] {
-            cache->count = SlotCache::kBatch;
-            give_shared(cache->indices + SlotCache::kBatch, SlotCache::kBatch);
-        }
-        cache->indices[cache->count++] = index;
+    void give(uint32_t index) {
+        Cache& cache = own_cache();
+        if (cache.count == 2 * kBatch) [[unlikely]]
+            spill(cache, kBatch);
+        cache.indices[cache.count++] = index;
     }
 
-    void flush(SlotCache& cache) { give_shared(cache.indices, std::exchange(cache.count, 0)); }
-
 private:
+    static constexpr uint32_t kBatch = 32;
     static constexpr uint32_t kChunkSlots = sizeof(Slot) <= 2 * kCacheLine ? 4096 : 512;
     static_assert(Capacity % kChunkSlots == 0 && alignof(Slot) <= kCacheLine);
+
+    // There is one for each thread and type of slot, so a process has one slab of each type.
+    struct Cache {
+        void at_thread_exit() { slab->spill(*this, count); }
+
+        Slab* slab = nullptr;
+        uint32_t count = 0;
+        uint32_t indices[2 * kBatch] = {};
+    };
 
     struct FreeList {
         Mutex mutex;
@@ -75,15 +73,16 @@ private:
         uint32_t count = 0;
     };
 
-    [[gnu::noinline]] Status take_shared(uint32_t& index) {
-        const Lock lock(free_->mutex);
-        return take_locked(index);
+    Cache& own_cache() {
+        Cache& cache = PerThread<Cache>::get();
+        cache.slab = this;
+        return cache;
     }
 
-    [[gnu::noinline]] Status refill(SlotCache& cache) {
+    [[gnu::noinline]] Status refill(Cache& cache) {
         const Lock lock(free_->mutex);
         Status status = EVT_OK;
-        while (status == EVT_OK && cache.count < SlotCache::kBatch) {
+        while (status == EVT_OK && cache.count < kBatch) {
             status = take_locked(cache.indices[cache.count]);
             if (status == EVT_OK) ++cache.count;
         }
@@ -112,19 +111,19 @@ private:
             std::align(kCacheLine, kChunkSlots * sizeof(Slot), memory, size);
             chunks_[index / kChunkSlots].store(static_cast<Slot*>(memory));
         }
-        at(index).epoch.store(fork_epoch(), std::memory_order_relaxed);
-        at(index).word.store(word_of_generation(first_generation()), std::memory_order_relaxed);
+        at(index).initialise();
         used_.store(index + 1);
         return EVT_OK;
     }
 
-    [[gnu::noinline]] void give_shared(const uint32_t* indices, uint32_t count) {
+    [[gnu::noinline]] void spill(Cache& cache, uint32_t count) {
         FreeList& list = free_.get();
         const Lock lock(list.mutex);
-        for (uint32_t position = 0; position < count; ++position) {
-            at(indices[position]).next_free = std::exchange(list.head, indices[position]);
-        }
         list.count += count;
+        for (; count > 0; --count) {
+            const uint32_t index = cache.indices[--cache.count];
+            at(index).next_free = std::exchange(list.head, index);
+        }
     }
 
     alignas(kCacheLine) std::atomic<Slot*> chunks_[Capacity / kChunkSlots] = {};

@@ -145,7 +145,7 @@ Status OutputFile::fail_io(int error_number) const {
     char reason[128];
     return fail(EVT_ERROR_IO,
                 "cannot write \"%.800s\": %s; check the folder, its permissions and its free space",
-                path_, strerror_r(error_number, reason, sizeof reason));
+                path_, system_error_text(error_number, reason));
 }
 
 } // namespace gpuevent

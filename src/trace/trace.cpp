@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "events/record.hpp"
 #include "trace/trace_json.hpp"
 #include "wait/pacer.hpp"
 
@@ -17,7 +18,7 @@ constexpr size_t kDefaultInFlightZones = 8192;
 constexpr int64_t kKeeperPeriod = DeviceClock::kRenewalPeriod / 2;
 
 Status record_start(Zone& zone, StreamUse& stream, DeviceClock& clock) {
-    EVT_TRY(mark_stream_again(stream, zone.start));
+    EVT_TRY(mark_stream(stream, EVT_DEFAULT, zone.start));
     EVT_TRY(stream.label(zone.label));
     zone.clock = &clock;
     zone.stream = StreamLink(stream);
@@ -28,7 +29,7 @@ Status record_stop(Zone& zone) {
     const StreamLink link = std::move(zone.stream);
     StreamUse stream;
     EVT_TRY(link.open(stream));
-    return mark_stream_again(stream, zone.stop);
+    return mark_stream(stream, EVT_DEFAULT, zone.stop);
 }
 
 } // namespace
@@ -65,7 +66,7 @@ void Trace::State::renew_clocks() {
             context = contexts[index];
         }
         const Status status = context->attachment<DeviceClock>()->renew();
-        if (status == EVT_OK || status == EVT_ERROR_TIMEOUT) continue;
+        if (status == EVT_OK || status == kPending) continue;
         // No anchor will come, so zones are not left waiting for one.
         const Lock lock(mutex);
         zones.collect(false);

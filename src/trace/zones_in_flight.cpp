@@ -144,6 +144,7 @@ Zone* ZonesInFlight::finish_from(Zone& first, Queue& queue, List<Zone>& unwanted
         --pending_;
         queue.zones.remove(zone);
         const bool keep = spare_.size() < kMostSpareZones && zone.start->owner().reuses_events();
+        if (keep) zone.start = zone.stop = {};
         (keep ? spare_ : unwanted).push_back(zone);
     }
     return next;

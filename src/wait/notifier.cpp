@@ -1,13 +1,12 @@
 #include "wait/notifier.hpp"
 
-#include <pthread.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 
 #include "events/query.hpp"
+#include "events/record.hpp"
 #include "wait/poller.hpp"
 
 namespace gpuevent {
@@ -15,6 +14,9 @@ namespace gpuevent {
 constinit NotifierTable notifier_table;
 
 namespace {
+
+// All notifiers share one lock, so work on many watches lets go of it after this many.
+constexpr size_t kWatchesPerTurn = 256;
 
 struct Service {
     Mutex mutex;
@@ -25,23 +27,9 @@ struct Service {
 
 constinit PerProcess<Service> service;
 
-// Raw system calls, since the C library's are cancellation points and we hold a lock.
-void make_readable(int descriptor) {
-    const uint64_t one = 1;
-    syscall(SYS_write, descriptor, &one, sizeof one);
-}
-
-void make_unreadable(int descriptor) {
-    uint64_t count = 0;
-    syscall(SYS_read, descriptor, &count, sizeof count);
-}
-
-// ThreadSanitizer misses a raw close, and then reports a race when the number is reused.
-void close_uncancelled(int descriptor) {
-    int saved = 0;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved);
-    close(descriptor);
-    pthread_setcancelstate(saved, nullptr);
+// Without the lock, since letting go of a marker may call the driver.
+void delete_all(List<Watch>& watches) {
+    while (const Watch* watch = watches.pop_front()) delete watch;
 }
 
 Status start_poller(Service& shared) {
@@ -63,20 +51,25 @@ Notifier::Notifier(Extra& /*extra*/, int descriptor) : descriptor_(descriptor) {
 Notifier::~Notifier() {
     Service& shared = service.get();
     Owned<Poller> retired; // joined once the lock is free
-    {
-        const Lock lock(shared.mutex);
-        pending_.for_each([this](Watch& watch) { complete(watch, EVT_ERROR_CANCELLED, 0); });
-        shared.watches -= completed_.size();
-        if (--shared.notifiers == 0) retired = std::move(shared.poller);
+    for (bool more = true; more;) {
+        List<Watch> dropped;
+        {
+            const Lock lock(shared.mutex);
+            for (size_t count = 0; count < kWatchesPerTurn && !pending_.empty(); ++count) {
+                complete(*pending_.front(), EVT_ERROR_CANCELLED, 0);
+            }
+            take_completed(kWatchesPerTurn, dropped);
+            more = !pending_.empty() || !completed_.empty();
+            if (!more && --shared.notifiers == 0) retired = std::move(shared.poller);
+        }
+        delete_all(dropped);
     }
-    while (const Watch* watch = completed_.pop_front()) delete watch;
-    close_uncancelled(descriptor_);
+    close(descriptor_);
 }
 
 Status Notifier::watch_event(Handle event, uint64_t tag) {
     HeldRecord record;
-    EVT_TRY(hold_record(event, record));
-    EVT_TRY(check_runs(record));
+    EVT_TRY(record.hold_for_waiting(event));
     return watch(record.phase == Phase::kComplete ? MarkerHold() : std::move(record.marker), tag);
 }
 
@@ -105,7 +98,8 @@ Status Notifier::watch(MarkerHold marker, uint64_t tag) {
     EVT_TRY(start_poller(shared));
     if (watch->marker) {
         EVT_TRY(shared.poller->add(*watch));
-        pending_.insert(*watch.release());
+        pending_by_tag_.insert(*watch);
+        pending_.push_back(*watch.release());
     } else {
         enqueue(*watch.release());
     }
@@ -114,35 +108,54 @@ Status Notifier::watch(MarkerHold marker, uint64_t tag) {
 }
 
 void Notifier::cancel_watches(uint64_t tag) {
-    const Lock lock(service->mutex);
-    while (Watch* watch = pending_.find(tag)) complete(*watch, EVT_ERROR_CANCELLED, 0);
+    for (size_t count = kWatchesPerTurn; count == kWatchesPerTurn;) {
+        MarkerHold released[kWatchesPerTurn]; // after the lock
+        const Lock lock(service->mutex);
+        for (count = 0; count < kWatchesPerTurn; ++count) {
+            Watch* watch = pending_by_tag_.find(tag);
+            if (watch == nullptr) break;
+            released[count] = std::move(watch->marker);
+            complete(*watch, EVT_ERROR_CANCELLED, 0);
+        }
+    }
 }
 
 size_t Notifier::drain(std::span<evt_completion> completions) {
-    const Lock lock(service->mutex);
     size_t count = 0;
-    for (; count < completions.size() && !completed_.empty(); ++count) {
-        const Owned<Watch> watch(completed_.pop_front());
-        completions[count] = {watch->key, watch->status, watch->driver_error};
+    for (bool more = true; more && count < completions.size();) {
+        List<Watch> taken;
+        {
+            const Lock lock(service->mutex);
+            take_completed(std::min(completions.size() - count, kWatchesPerTurn), taken);
+            more = !completed_.empty();
+        }
+        for (const Watch* watch = taken.front(); watch != nullptr; watch = watch->list_next) {
+            completions[count++] = {watch->key, watch->status, watch->driver_error};
+        }
+        delete_all(taken);
     }
-    service->watches -= count;
-    if (count > 0 && completed_.empty()) make_unreadable(descriptor_);
     return count;
+}
+
+void Notifier::take_completed(size_t most, List<Watch>& taken) {
+    while (taken.size() < most && !completed_.empty()) taken.push_back(*completed_.pop_front());
+    service->watches -= taken.size();
+    eventfd_t unused = 0;
+    if (!taken.empty() && completed_.empty()) eventfd_read(descriptor_, &unused);
 }
 
 void Notifier::complete(Watch& watch, Status status, int32_t driver_error) {
     service->poller->remove(watch);
+    pending_by_tag_.remove(watch);
     pending_.remove(watch);
     watch.status = status;
     watch.driver_error = driver_error;
-    // Before anyone hears of it: the caller may then record in place, or destroy the context.
-    watch.marker = {};
     enqueue(watch);
 }
 
 void Notifier::enqueue(Watch& watch) {
     completed_.push_back(watch);
-    if (completed_.size() == 1) make_readable(descriptor_);
+    if (completed_.size() == 1) eventfd_write(descriptor_, 1);
 }
 
 Status create_notifier(Handle& notifier) {
@@ -151,7 +164,7 @@ Status create_notifier(Handle& notifier) {
         return fail_in_system(EVT_ERROR_OUT_OF_MEMORY, "cannot open a descriptor", errno);
     }
     const Status status = notifier_table.create(notifier, descriptor);
-    if (status != EVT_OK) close_uncancelled(descriptor);
+    if (status != EVT_OK) close(descriptor);
     return status;
 }
 

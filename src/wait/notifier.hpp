@@ -25,10 +25,13 @@ public:
 private:
     // A null marker is complete already.
     Status watch(MarkerHold marker, uint64_t tag);
+    // With the notifiers' mutex held.
     void enqueue(Watch& watch);
+    void take_completed(size_t most, List<Watch>& taken);
 
     const int descriptor_;
-    HashTable<Watch> pending_;
+    HashTable<Watch> pending_by_tag_;
+    List<Watch> pending_;
     List<Watch> completed_;
 };
 

@@ -36,7 +36,8 @@ int64_t nap_before_spin(int64_t waited_ns, int64_t until_spin) {
 
 int64_t nap_after(int64_t waited_ns, int64_t divisor) {
     const int64_t prompt = std::clamp(waited_ns / divisor, kShortestNap, kMillisecond);
-    return std::clamp(waited_ns / 256, prompt, kLongestNap);
+    // Waking costs tens of microseconds in a virtual machine, so a long wait takes long naps.
+    return std::clamp(waited_ns / 64, prompt, kLongestNap);
 }
 
 Pacer::Pacer(WaitStyle style, uint64_t history)

@@ -36,9 +36,8 @@ Status Poller::add(Watch& watch) {
     if (worker_.stopping()) return fail_shut_down();
     // Anyone may record a shared event on any stream, so it is in line with nothing.
     const Marker& marker = *watch.marker;
-    const bool shared = (marker.word.load() & Marker::kShared) != 0;
-    const uint64_t key = shared ? 0 : marker.lane.load();
-    watch.order = key != 0 ? marker.order.load() : 0;
+    const uint64_t key = marker.is_shared() ? 0 : marker.lane();
+    watch.order = key != 0 ? marker.order() : 0;
     watch.arrival = ++arrivals_;
     Lane* lane = nullptr;
     EVT_TRY(find_lane(key != 0 ? key : reinterpret_cast<uintptr_t>(&marker), lane));
@@ -96,28 +95,36 @@ void Poller::poll_lane(Lane& lane) {
     int completed = 0;
     while (lane.size() > 0 && completed < kCompletionsPerTurn && poll_watch(lane.first()))
         ++completed;
-    // A lane is a guess: a stream's address can be reused. This bounds the harm of a wrong one.
-    if (completed == 0 && lane.size() > 1 && poll_watch(lane.another())) ++completed;
     const int64_t now = now_ns();
     if (completed > 0) lane.waiting_since = now;
     lane.poll_at =
         completed == kCompletionsPerTurn ? now : now + poll_period(now - lane.waiting_since);
 }
 
-// Whether the watch has left its lane.
+// Whether the watch has left its lane. The marker is borrowed, so that polling it and letting go
+// of it, which may both call the driver, happen without the lock.
 bool Poller::poll_watch(Watch& watch) {
     polled_ = &watch;
-    MarkerHold marker = watch.marker;
+    MarkerHold marker = std::move(watch.marker);
     Status status = EVT_OK;
+    int32_t driver_error = 0;
     {
         const Unlock unlock(mutex_);
         status = marker->poll();
+        if (status != EVT_OK && status != kPending) driver_error = noted_driver_error();
+        if (status != kPending) marker = {};
     }
-    marker = {};
-    if (polled_ == nullptr) return true;
-    polled_ = nullptr;
-    if (status == kPending) return false;
-    watch.notifier->complete(watch, status, status != EVT_OK ? noted_driver_error() : 0);
+    const bool was_removed = std::exchange(polled_, nullptr) == nullptr;
+    if (was_removed) {
+        const Unlock unlock(mutex_);
+        marker = {};
+        return true;
+    }
+    if (status == kPending) {
+        watch.marker = std::move(marker);
+        return false;
+    }
+    watch.notifier->complete(watch, status, driver_error);
     return true;
 }
 

@@ -29,7 +29,7 @@ private:
     Mutex& mutex_;
     HashTable<Lane> lanes_by_key_;
     List<Lane> lanes_; // only the thread removes one, so it may keep its place while unlocked
-    const Watch* polled_ = nullptr;
+    const Watch* polled_ = nullptr; // cleared if the watch is removed while the lock is let go
     uint64_t arrivals_ = 0;
     Worker worker_;
 };

@@ -63,12 +63,12 @@ private:
 
     Status hold_one(Handle event, size_t index) {
         HeldRecord record;
-        EVT_TRY(hold_record(event, record));
+        EVT_TRY(record.hold(event));
         if (record.phase == Phase::kUnrecorded) return EVT_OK;
-        EVT_TRY(check_runs(record));
+        EVT_TRY(record.check_runs());
         if (record.phase == Phase::kComplete) return entries_.push_back({{}, index});
-        style_ = std::max(style_, wait_style_of(record.event.flags()));
-        if (history_ == nullptr) history_ = &record.event.slot().pace;
+        style_ = std::max(style_, wait_style_of(record.flags()));
+        if (history_ == nullptr) history_ = &record.pace();
         return entries_.push_back({std::move(record.marker), index});
     }
 
@@ -90,31 +90,15 @@ private:
 } // namespace
 
 Status synchronize_event(Handle event, int64_t timeout_ns) {
+    if (is_known_complete(event)) return EVT_OK;
     HeldRecord record;
-    EVT_TRY(hold_record(event, record));
-    EVT_TRY(check_runs(record));
-    if (record.phase == Phase::kComplete) return EVT_OK;
-    return paced_wait(timeout_ns, wait_style_of(record.event.flags()), &record.event.slot().pace,
-                      [&] { return record.marker->poll(); });
-}
-
-// Through a marker: later work then cannot lengthen the wait, and the stream may be destroyed.
-Status synchronize_stream(Handle stream, int64_t timeout_ns) {
-    MarkerHold marker;
-    PaceHistory* history = nullptr;
-    {
-        StreamUse use;
-        EVT_TRY(use.open(stream));
-        // On OpenCL even an idle stream takes a while to reach a marker, so a poll asks the stream.
-        if (timeout_ns != EVT_FOREVER && !use.context->reuses_events()) {
-            const Status status = use.context->query_stream(use.native);
-            if (status != kPending) return status;
-            if (timeout_ns == 0) return fail_timeout(timeout_ns);
-        }
-        EVT_TRY(mark_stream(use, EVT_DISABLE_TIMING, marker));
-        history = &use.pace();
+    EVT_TRY(record.hold_for_waiting(event));
+    if (record.phase != Phase::kComplete) {
+        EVT_TRY(paced_wait(timeout_ns, wait_style_of(record.flags()), &record.pace(),
+                           [&] { return record.marker->poll(); }));
     }
-    return paced_wait(timeout_ns, WaitStyle::kPaced, history, [&] { return marker->poll(); });
+    record.note_if_complete();
+    return EVT_OK;
 }
 
 Status synchronize_any(std::span<const evt_event> events, int64_t timeout_ns, size_t& index) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Waiting for events.
+
 #include <cstdint>
 #include <span>
 
@@ -8,7 +10,6 @@
 namespace gpuevent {
 
 [[nodiscard]] Status synchronize_event(Handle event, int64_t timeout_ns);
-[[nodiscard]] Status synchronize_stream(Handle stream, int64_t timeout_ns);
 // Sets `index` only if one event is the cause of the outcome.
 [[nodiscard]] Status synchronize_any(std::span<const evt_event> events, int64_t timeout_ns,
                                      size_t& index);

@@ -12,11 +12,11 @@ namespace gpuevent {
 class Lane;
 class Notifier;
 
-// While pending, it is in a lane and in its notifier's table, by tag. Then it is in the notifier's
-// queue, so that completing never has to allocate.
+// While pending, it is in a lane and in its notifier's table, by tag. It is always in one of the
+// notifier's two lists, so that completing never has to allocate.
 struct Watch : Allocated, HashNode<Watch>, ListNode<Watch> {
     Notifier* notifier = nullptr;
-    MarkerHold marker;
+    MarkerHold marker; // null while the poller has borrowed it
     Lane* lane = nullptr;
     uint64_t order = 0;
     uint64_t arrival = 0;
@@ -34,8 +34,6 @@ public:
 
     [[nodiscard]] size_t size() const { return heap_.size(); }
     [[nodiscard]] Watch& first() const { return *heap_[0]; }
-    // Each of the others in turn.
-    Watch& another() { return *heap_[1 + turn_++ % (size() - 1)]; }
 
     int64_t waiting_since = 0; // for the present first watch
     int64_t poll_at = 0;
@@ -45,7 +43,6 @@ private:
     void settle(Watch& watch, size_t position);
 
     Vector<Watch*> heap_;
-    size_t turn_ = 0;
 };
 
 } // namespace gpuevent

@@ -166,6 +166,16 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+    ENTER(cuDevicePrimaryCtxGetState);
+    TRY(check_device(device));
+    if (flags == nullptr || active == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    const ContextPtr& primary = device_at(device).primary;
+    *flags = 0;
+    *active = primary && !primary->destroyed ? 1 : 0;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuCtxCreate_v2(CUcontext* handle, unsigned /*flags*/, CUdevice device) {
     ENTER(cuCtxCreate_v2);
     return create_context(handle, device);

@@ -15,6 +15,7 @@
     X(cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRetain, 7000, (CUcontext*, CUdevice)) \
     X(cuDevicePrimaryCtxRelease_v2, cuDevicePrimaryCtxRelease, 11000, (CUdevice)) \
     X(cuDevicePrimaryCtxReset_v2, cuDevicePrimaryCtxReset, 11000, (CUdevice)) \
+    X(cuDevicePrimaryCtxGetState, cuDevicePrimaryCtxGetState, 7000, (CUdevice, unsigned*, int*)) \
     X(cuCtxCreate_v2, cuCtxCreate, 3020, (CUcontext*, unsigned, CUdevice)) \
     X(cuCtxCreate_v3, cuCtxCreate, 11040, (CUcontext*, void*, int, unsigned, CUdevice)) \
     X(cuCtxDestroy_v2, cuCtxDestroy, 4000, (CUcontext)) \
@@ -77,6 +78,7 @@
     X(cuStreamGetGreenCtx, cuStreamGetGreenCtx, 12040, (CUstream, CUgreenCtx*)) \
     X(cuGreenCtxStreamCreate, cuGreenCtxStreamCreate, 12050, (CUstream*, CUgreenCtx, unsigned, int)) \
     X(cuStreamGetCtx_v2, cuStreamGetCtx, 12050, (CUstream, CUcontext*, CUgreenCtx*)) \
+    X(cuCtxRecordEvent, cuCtxRecordEvent, 12050, (CUcontext, CUevent)) \
     X(cuCtxCreate_v4, cuCtxCreate, 12050, (CUcontext*, void*, unsigned, CUdevice))
 
 #define FAKE_CUDA_FUNCTIONS_13_0(X) \

@@ -48,6 +48,7 @@ private:
 // Where the real driver crashes, or its behaviour is undefined.
 [[noreturn]] void crash(const char* why);
 CUresult injected_failure(FunctionId function);
+int driver_version();
 bool is_forked_child();
 Thread& this_thread();
 std::uintptr_t fresh_address();
@@ -107,6 +108,12 @@ CUresult block_until(Context& context, const std::function<bool()>& ready);
 CUresult block_until_done(Context& context, const std::vector<OperationPtr>& operations);
 CUresult block_until_idle(Context& context);
 CUresult block_until_room(Stream& stream);
+// As cuMemFree and a module load do, which keeps others in the two below.
+CUresult block_until_idle_holding_lock(Context& context);
+CUresult block_before_queueing(const Stream& stream);
+CUresult block_before_creating_or_destroying(Context& context);
+// The last work of each of the context's streams.
+std::vector<OperationPtr> all_work(Context& context);
 
 // ---- clock.cpp
 

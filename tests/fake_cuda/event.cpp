@@ -51,10 +51,8 @@ CUresult record(CUevent event_handle, CUstream stream_handle, unsigned flags) {
     if (stream->capture) return capture_record(*stream, event, flags != 0);
     if (flags != 0) return CUDA_ERROR_ILLEGAL_STATE;
 
-    if (event->is_timed()) {
-        TRY(block_until(context, [&] { return context.root().blocked_frees == 0; }));
-        TRY(block_until_room(*stream));
-    }
+    TRY(block_before_queueing(*stream));
+    if (event->is_timed()) TRY(block_until_room(*stream));
     enqueue_record(stream, *event, event->is_timed());
     return CUDA_SUCCESS;
 }
@@ -108,6 +106,7 @@ CUresult cuEventCreate(CUevent* handle, unsigned flags) {
         return CUDA_ERROR_INVALID_VALUE;
     }
     TRY(healthy_current_context(event->context));
+    TRY(block_before_creating_or_destroying(*event->context));
     if (interprocess) TRY(acquire_slot(*event));
     *handle = driver().events.add(std::move(event));
     return CUDA_SUCCESS;
@@ -120,7 +119,7 @@ CUresult cuEventDestroy_v2(CUevent handle) {
     const EventPtr event = find_event(handle);
     if (event->slot != nullptr) release_slot(*event);
     driver().events.objects.erase(handle);
-    TRY(health(*event->context));
+    TRY(block_before_creating_or_destroying(*event->context));
     return injected_failure(FunctionId::cuEventDestroy_v2);
 }
 
@@ -132,6 +131,23 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
     ENTER(cuEventRecordWithFlags);
     return record(event, stream, flags);
+}
+
+CUresult cuCtxRecordEvent(CUcontext context_handle, CUevent event_handle) {
+    ENTER(cuCtxRecordEvent);
+    if (event_handle == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+    const ContextPtr context = driver().contexts[context_handle];
+    TRY(health(*context));
+    const EventPtr event = find_event(event_handle);
+    if (event->context != context) return CUDA_ERROR_INVALID_HANDLE;
+    TRY(invalidate_captures(*context));
+    TRY(block_until(*context, [&] { return context->root().lock_holders == 0; }));
+    const auto follower = std::make_shared<Stream>();
+    follower->context = context;
+    follower->flags = CU_STREAM_NON_BLOCKING;
+    for (const OperationPtr& work : all_work(*context)) enqueue(follower, {}, work);
+    enqueue_record(follower, *event, false);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuEventQuery(CUevent handle) {

@@ -100,7 +100,7 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
     TRY(check_unsafe_call());
     module->ptx = static_cast<const char*>(image);
     if (module->ptx.find(".entry") == std::string::npos) return CUDA_ERROR_INVALID_IMAGE;
-    TRY(block_until_idle(module->context->root()));
+    TRY(block_until_idle_holding_lock(*module->context));
     *handle = driver().modules.add(std::move(module));
     return CUDA_SUCCESS;
 }
@@ -112,7 +112,7 @@ CUresult cuModuleUnload(CUmodule handle) {
     TRY(current_context(context));
     for (const auto& entry : module->functions) driver().functions.objects.erase(entry.second);
     driver().modules.objects.erase(handle);
-    TRY(block_until_idle(module->context->root()));
+    TRY(block_until_idle_holding_lock(*module->context));
     return injected_failure(FunctionId::cuModuleUnload);
 }
 
@@ -124,7 +124,7 @@ CUresult cuModuleGetFunction(CUfunction* result, CUmodule handle, const char* na
     if (!module->functions.contains(name)) {
         auto function = std::make_shared<Function>(Function{module->context, name});
         if (!find_entry(module->ptx, *function)) return CUDA_ERROR_NOT_FOUND;
-        TRY(block_until_idle(module->context->root()));
+        TRY(block_until_idle_holding_lock(*module->context));
         module->functions[name] = driver().functions.add(std::move(function));
     }
     *result = module->functions[name];

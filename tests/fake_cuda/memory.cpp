@@ -83,10 +83,7 @@ CUresult cuMemFree_v2(CUdeviceptr address) {
     }
     TRY(check_unsafe_call());
     const Memory memory = found->second;
-    Context& context = memory.context->root();
-    ++context.blocked_frees;
-    const CUresult result = block_until_idle(context);
-    --context.blocked_frees;
+    const CUresult result = block_until_idle_holding_lock(*memory.context);
     if (regions.erase(address) != 0) unmap(address, memory);
     return result;
 }

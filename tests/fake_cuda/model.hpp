@@ -54,7 +54,8 @@ struct Context {
     bool is_primary = false;
     bool destroyed = false;
     CUresult fault = CUDA_SUCCESS;
-    int blocked_frees = 0;
+    int lock_holders = 0;      // threads that wait for the device with the driver's lock held
+    int blocked_launchers = 0; // on any of its streams
     StreamPtr legacy;
     std::vector<StreamPtr> busy_streams; // destroyed ones too: their work still runs
 

@@ -114,6 +114,8 @@ void crash(const char* why) {
     std::abort();
 }
 
+int driver_version() { return version; }
+
 bool is_forked_child() { return phase == Phase::forked; }
 
 Thread& this_thread() {

@@ -33,7 +33,7 @@ CUresult find_stream_for_query(CUstream handle, StreamPtr& stream) {
 } // namespace
 
 CUresult create_stream(CUstream* stream, const ContextPtr& context, unsigned flags, int priority) {
-    TRY(health(*context));
+    TRY(block_before_creating_or_destroying(*context));
     if (stream == nullptr || flags > CU_STREAM_NON_BLOCKING) return CUDA_ERROR_INVALID_VALUE;
     *stream = driver().streams.add(make_stream(context, flags, priority));
     return CUDA_SUCCESS;
@@ -79,6 +79,7 @@ CUresult submit(const StreamPtr& stream, Work work) {
         capture_node(*stream, {std::move(work), nullptr, nullptr, {}});
         return CUDA_SUCCESS;
     }
+    TRY(block_before_queueing(*stream));
     if (work.takes_queue_entry) TRY(block_until_room(*stream));
     enqueue(stream, std::move(work));
     return CUDA_SUCCESS;
@@ -103,7 +104,7 @@ CUresult cuStreamDestroy_v2(CUstream handle) {
     TRY(find_stream(handle, stream));
     if (stream->capture) stream->capture->invalidated = true;
     driver().streams.objects.erase(handle);
-    TRY(health(*stream->context));
+    TRY(block_before_creating_or_destroying(*stream->context));
     return injected_failure(FunctionId::cuStreamDestroy_v2);
 }
 
@@ -112,6 +113,7 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
     if (context == nullptr) return CUDA_ERROR_INVALID_VALUE;
     StreamPtr stream;
     TRY(find_stream(handle, stream));
+    if (stream->context->green_parent && driver_version() == 12080) return CUDA_ERROR_NOT_SUPPORTED;
     *context = stream->context->handle;
     return CUDA_SUCCESS;
 }

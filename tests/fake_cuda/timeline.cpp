@@ -163,21 +163,46 @@ CUresult block_until_done(Context& context, const std::vector<OperationPtr>& ope
                        [&] { return std::all_of(operations.begin(), operations.end(), is_done); });
 }
 
-CUresult block_until_idle(Context& context) {
+std::vector<OperationPtr> all_work(Context& context) {
     std::vector<OperationPtr> queued;
     for (const StreamPtr& stream : busy_streams(context)) {
         if (!context.green_parent || stream->context.get() == &context) {
             queued.push_back(stream->last);
         }
     }
-    return block_until_done(context, queued);
+    return queued;
 }
+
+CUresult block_until_idle(Context& context) { return block_until_done(context, all_work(context)); }
 
 CUresult block_until_room(Stream& stream) {
     ++stream.blocked_launchers;
+    ++stream.context->root().blocked_launchers;
     const CUresult result = block_until(*stream.context, [&] { return has_room(stream); });
+    --stream.context->root().blocked_launchers;
     --stream.blocked_launchers;
     return result;
+}
+
+CUresult block_until_idle_holding_lock(Context& context) {
+    Context& root = context.root();
+    ++root.lock_holders;
+    const CUresult result = block_until_idle(root);
+    --root.lock_holders;
+    return result;
+}
+
+CUresult block_before_queueing(const Stream& stream) {
+    const Context& root = stream.context->root();
+    return block_until(*stream.context, [&] {
+        const int launchers = stream.is_legacy ? root.blocked_launchers : stream.blocked_launchers;
+        return root.lock_holders == 0 && launchers == 0;
+    });
+}
+
+CUresult block_before_creating_or_destroying(Context& context) {
+    const Context& root = context.root();
+    return block_until(context, [&] { return root.lock_holders + root.blocked_launchers == 0; });
 }
 
 } // namespace fake_cuda

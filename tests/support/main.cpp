@@ -86,8 +86,6 @@ public:
 CATCH_REGISTER_LISTENER(Counter)
 
 int main(int argc, char** argv) {
-    // Streams that share a hardware channel hold each other up behind a gate.
-    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
     argc = static_cast<int>(std::remove_if(argv + 1, argv + argc, test::Flag::take) - argv);
 
     if (chosen_backend_is_absent()) {

@@ -10,7 +10,7 @@ namespace {
 template <class Create, class Destroy, class SlotOf>
 void check_retirement(Create create, Destroy destroy, SlotOf slot_of) {
     const Handle first = create();
-    SlotHeader& slot = slot_of(first);
+    HandleSlot& slot = slot_of(first);
     REQUIRE(destroy(first) == EVT_OK);
     slot.word.store(word_of_generation(first_generation() - 1));
 
@@ -31,7 +31,7 @@ TEST_CASE("A slot is retired before its generation comes round again") {
     };
     const auto destroy_context = [](Handle handle) { return context_table.destroy(handle); };
     check_retirement(create_context, destroy_context,
-                     [](Handle handle) -> SlotHeader& { return *context_table.peek(handle); });
+                     [](Handle handle) -> HandleSlot& { return *context_table.peek(handle); });
 
     const Handle context = create_context();
     const auto create = [&] {
@@ -40,7 +40,7 @@ TEST_CASE("A slot is retired before its generation comes round again") {
         return made;
     };
     check_retirement(create, destroy_event,
-                     [](Handle handle) -> SlotHeader& { return event_slots.at(handle.index()); });
+                     [](Handle handle) -> HandleSlot& { return event_slots.at(handle.index()); });
     CHECK(destroy_context(context) == EVT_OK);
 }
 

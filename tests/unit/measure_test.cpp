@@ -97,7 +97,7 @@ TEST_CASE("Anchors stay few, and still place any moment of a drifting hour") {
 
 TEST_CASE("A stuck device's queues are not filled with anchors") {
     const StuckOutcome outcome = renew_clock_on_stuck_device(2000);
-    CHECK(outcome.while_stuck == EVT_ERROR_TIMEOUT);
+    CHECK(outcome.while_stuck == kPending);
     CHECK(outcome.records_while_stuck == 4);
     CHECK(outcome.afterwards == EVT_OK);
 }

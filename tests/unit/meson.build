@@ -10,7 +10,6 @@ stuck_device = static_library(
 unit = executable(
   'unit',
   'containers_test.cpp',
-  'fencing_test.cpp',
   'handles_test.cpp',
   'measure_test.cpp',
   'pacer_test.cpp',

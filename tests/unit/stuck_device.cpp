@@ -25,6 +25,7 @@ struct StuckContext final : Context {
 
     Status describe(evt_device_info&) override { return EVT_ERROR_UNSUPPORTED; }
     Status synchronize() override { return EVT_ERROR_UNSUPPORTED; }
+    Status follow_all_work(Native&) override { return EVT_ERROR_UNSUPPORTED; }
     Status stream_id(Native, uint64_t&) override { return EVT_ERROR_UNSUPPORTED; }
     Status query_stream(Native) override { return EVT_ERROR_UNSUPPORTED; }
     Status delay(Native, int64_t) override { return EVT_ERROR_UNSUPPORTED; }

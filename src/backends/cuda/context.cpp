@@ -1,5 +1,7 @@
 #include "backends/cuda/context.hpp"
 
+#include "base/make_once.hpp"
+
 namespace gpuevent::cuda {
 namespace {
 
@@ -44,14 +46,20 @@ EVT_FAILS Status fail_mismatch(const char* what, const Context& one, const Conte
         what, one.device(), other.device());
 }
 
-Status check_record(CUresult result, const Context& of_event, const Context& of_stream) {
+Status check_record(CUresult result, const char* call, const Context& of_event,
+                    const Context& of_stream) {
     if (result == CUDA_SUCCESS) [[likely]]
         return EVT_OK;
-    if (result != CUDA_ERROR_INVALID_HANDLE) return fail_call(result, "cuEventRecord");
+    if (result != CUDA_ERROR_INVALID_HANDLE) return fail_call(result, call);
     return fail_mismatch("the event and the stream", of_event, of_stream);
 }
 
 } // namespace
+
+CUgreenCtx green_context_of(CUstream stream) {
+    CUgreenCtx green = nullptr;
+    return driver.cuStreamGetGreenCtx(stream, &green) == CUDA_SUCCESS ? green : nullptr;
+}
 
 Status describe_cuda_device(int32_t ordinal, evt_device_info& info) {
     CUdevice device = 0;
@@ -98,6 +106,31 @@ Status CudaContext::synchronize() {
     return check(driver.cuCtxSynchronize(), "cuCtxSynchronize");
 }
 
+// A primary context takes in the green contexts that are made from it.
+bool CudaContext::covers(Context& owner, Native stream) {
+    if (&owner == this) return true;
+    return owner.backend() == backend() && owner.device() == device() && !is_special(stream) &&
+           owner.check_alive() == EVT_OK && green_context_of(as_stream(stream)) != nullptr;
+}
+
+// The time of cuCtxRecordEvent's own event is unreliable, so a stream waits for it instead. Callers
+// need no lock: if another records the event in between, that covers only more work.
+Status CudaContext::follow_all_work(Native& stream) {
+    const SetUpScope scope(*this);
+    EVT_TRY(scope.status());
+    Native event = nullptr;
+    EVT_TRY(make_once(
+        all_work_event_, event,
+        [&](Native& made) { return create_event(EVT_DISABLE_TIMING, made); },
+        [&](Native spare) { destroy_event(spare, false); }));
+    EVT_TRY(make_once(
+        follower_stream_, stream,
+        [&](Native& made) { return create_stream(EVT_STREAM_NON_BLOCKING, 0, made); },
+        [&](Native spare) { destroy_stream(spare, false); }));
+    EVT_TRY(EVT_CUDA(cuCtxRecordEvent, handle(), as_event(event)));
+    return EVT_CUDA(cuStreamWaitEvent, as_stream(stream), as_event(event), 0);
+}
+
 Status CudaContext::create_stream(uint32_t flags, int32_t priority, Native& stream) {
     const SetUpScope scope(*this);
     EVT_TRY(scope.status());
@@ -109,6 +142,7 @@ Status CudaContext::create_stream(uint32_t flags, int32_t priority, Native& stre
 
 void CudaContext::destroy_stream(Native stream, bool borrowed) {
     if (borrowed || check_alive() != EVT_OK) return;
+    const Uncancellable uncancellable;
     const RelaxedCaptureMode relaxed;
     driver.cuStreamDestroy(as_stream(stream));
 }
@@ -176,30 +210,24 @@ Status CudaContext::create_event(uint32_t flags, Native& event) {
 
 void CudaContext::destroy_event(Native event, bool borrowed) {
     if (borrowed || check_alive() != EVT_OK) return;
+    const Uncancellable uncancellable;
     const RelaxedCaptureMode relaxed; // an interprocess event takes memory with it
     driver.cuEventDestroy(as_event(event));
 }
 
 [[gnu::hot, gnu::flatten]] Status CudaContext::record(Native stream, Context& owner, Native& event,
                                                       InCapture mode) {
-    if (&owner != this || is_special(stream) || mode != InCapture::kRefuse) [[unlikely]]
-        return record_any_way(stream, owner, event, mode);
-    EVT_TRY(check_alive());
-    EVT_TRY(ask_if_capturing(stream));
-    return check_record(driver.cuEventRecord(as_event(event), as_stream(stream)), *this, *this);
-}
-
-[[gnu::noinline]] Status CudaContext::record_any_way(Native stream, Context& owner, Native event,
-                                                     InCapture mode) {
     EVT_TRY(check_both_alive(owner));
     CurrentContext current;
     EVT_TRY(enter_for(stream, current));
     if (mode == InCapture::kRefuse) EVT_TRY(ask_if_capturing(stream));
-    const CUresult result = mode == InCapture::kExternal
-                                ? driver.cuEventRecordWithFlags(as_event(event), as_stream(stream),
-                                                                CU_EVENT_RECORD_EXTERNAL)
-                                : driver.cuEventRecord(as_event(event), as_stream(stream));
-    return check_record(result, owner, *this);
+    if (mode == InCapture::kExternal) [[unlikely]] {
+        return check_record(driver.cuEventRecordWithFlags(as_event(event), as_stream(stream),
+                                                          CU_EVENT_RECORD_EXTERNAL),
+                            "cuEventRecordWithFlags", owner, *this);
+    }
+    return check_record(driver.cuEventRecord(as_event(event), as_stream(stream)), "cuEventRecord",
+                        owner, *this);
 }
 
 Status CudaContext::wait_event(Native stream, Context& owner, Native event, InCapture mode) {

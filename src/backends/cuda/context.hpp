@@ -5,6 +5,7 @@
 #include "backends/backend.hpp"
 #include "backends/cuda/driver.hpp"
 #include "backends/cuda/instruments.hpp"
+#include "base/uncancellable.hpp"
 
 namespace gpuevent::cuda {
 
@@ -17,7 +18,8 @@ public:
                    .device = device,
                    .native = context,
                    .reuses_events = true,
-                   .counted = false}),
+                   .counted = false,
+                   .has_driver_lock = true}),
           id_(id),
           instruments_(*this) {}
 
@@ -44,6 +46,8 @@ public:
     Status push() override;
     Status pop() override;
     Status synchronize() override;
+    bool covers(Context& owner, Native stream) override;
+    Status follow_all_work(Native& stream) override;
 
     Status create_stream(uint32_t flags, int32_t priority, Native& stream) override;
     void destroy_stream(Native stream, bool borrowed) override;
@@ -83,10 +87,12 @@ private:
     Status enter_for(Native stream, CurrentContext& current) const {
         return is_special(stream) ? current.enter(handle()) : EVT_OK;
     }
-    Status record_any_way(Native stream, Context& owner, Native event, InCapture mode);
 
     const unsigned long long id_;
     std::atomic<bool> lost_{false};
+    // For follow_all_work, which makes them.
+    std::atomic<Native> all_work_event_{nullptr};
+    std::atomic<Native> follower_stream_{nullptr};
     CudaInstruments instruments_;
 };
 
@@ -99,10 +105,14 @@ public:
     [[nodiscard]] Status status() const { return status_; }
 
 private:
+    Uncancellable uncancellable_;
     RelaxedCaptureMode relaxed_;
     CurrentContext current_;
     Status status_;
 };
+
+// Null unless the stream is a green context's.
+CUgreenCtx green_context_of(CUstream stream);
 
 [[nodiscard]] Status describe_cuda_device(int32_t ordinal, evt_device_info& info);
 

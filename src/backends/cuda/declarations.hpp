@@ -64,6 +64,8 @@ struct CUDA_KERNEL_NODE_PARAMS {
     X(CUDA_ERROR_MAP_FAILED, 205)                     \
     X(CUDA_ERROR_ECC_UNCORRECTABLE, 214)              \
     X(CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)           \
+    X(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221)         \
+    X(CUDA_ERROR_JIT_COMPILATION_DISABLED, 223)       \
     X(CUDA_ERROR_INVALID_HANDLE, 400)                 \
     X(CUDA_ERROR_NOT_READY, 600)                      \
     X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                \
@@ -77,8 +79,15 @@ struct CUDA_KERNEL_NODE_PARAMS {
     X(CUDA_ERROR_INVALID_PC, 718)                     \
     X(CUDA_ERROR_LAUNCH_FAILED, 719)                  \
     X(CUDA_ERROR_NOT_SUPPORTED, 801)                  \
+    X(CUDA_ERROR_SYSTEM_NOT_READY, 802)               \
     X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)         \
     X(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804) \
+    X(CUDA_ERROR_MPS_CONNECTION_FAILED, 805)          \
+    X(CUDA_ERROR_MPS_RPC_FAILURE, 806)                \
+    X(CUDA_ERROR_MPS_SERVER_NOT_READY, 807)           \
+    X(CUDA_ERROR_MPS_MAX_CLIENTS_REACHED, 808)        \
+    X(CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED, 809)    \
+    X(CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)          \
     X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)     \
     X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)        \
     X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)    \
@@ -97,6 +106,9 @@ struct CUDA_KERNEL_NODE_PARAMS {
 inline constexpr CUresult kErrorContained = 226;
 inline constexpr CUresult kErrorTensorMemoryLeak = 721;
 
+// Our own, for an optional function that the driver lacks.
+inline constexpr CUresult kErrorAbsent = -1;
+
 // The addresses of CU_STREAM_LEGACY and CU_STREAM_PER_THREAD.
 inline constexpr uintptr_t kLegacyStream = 1;
 inline constexpr uintptr_t kPerThreadStream = 2;
@@ -106,40 +118,47 @@ inline constexpr int kOldestDriver = 12000;
 // microseconds on a busy stream. It then does not notice a fault either.
 inline constexpr int kQuickElapsedVersion = 12080;
 
-// X(name, the version that pins its signature, parameters). One newer than kOldestDriver may be
-// missing. Enumerations are passed as int.
-#define EVT_CUDA_FUNCTIONS(X)                                                                      \
-    X(cuInit, 12000, (unsigned))                                                                   \
+// X(name, the version that pins its signature, parameters). Enumerations are passed as int.
+// Without one of these, the driver is of no use.
+#define EVT_CUDA_ESSENTIAL_FUNCTIONS(X)                              \
+    X(cuInit, 12000, (unsigned))                                     \
+    X(cuDeviceGetCount, 12000, (int*))                               \
+    X(cuDeviceGet, 12000, (CUdevice*, int))                          \
+    X(cuDevicePrimaryCtxRetain, 12000, (CUcontext*, CUdevice))       \
+    X(cuCtxGetCurrent, 12000, (CUcontext*))                          \
+    X(cuCtxPushCurrent, 12000, (CUcontext))                          \
+    X(cuCtxPopCurrent, 12000, (CUcontext*))                          \
+    X(cuCtxGetId, 12000, (CUcontext, unsigned long long*))           \
+    X(cuCtxGetDevice, 12000, (CUdevice*))                            \
+    X(cuStreamCreateWithPriority, 12000, (CUstream*, unsigned, int)) \
+    X(cuStreamDestroy, 12000, (CUstream))                            \
+    X(cuStreamGetCtx, 12000, (CUstream, CUcontext*))                 \
+    X(cuStreamQuery, 12000, (CUstream))                              \
+    X(cuStreamWaitEvent, 12000, (CUstream, CUevent, unsigned))       \
+    X(cuStreamIsCapturing, 12000, (CUstream, int*))                  \
+    X(cuThreadExchangeStreamCaptureMode, 12000, (int*))              \
+    X(cuEventCreate, 12000, (CUevent*, unsigned))                    \
+    X(cuEventDestroy, 12000, (CUevent))                              \
+    X(cuEventRecord, 12000, (CUevent, CUstream))                     \
+    X(cuEventQuery, 12000, (CUevent))                                \
+    X(cuEventElapsedTime, 12000, (float*, CUevent, CUevent))
+
+// Where the driver lacks one of these, calling it gives kErrorAbsent.
+#define EVT_CUDA_OPTIONAL_FUNCTIONS(X)                                                             \
     X(cuGetErrorName, 12000, (CUresult, const char**))                                             \
-    X(cuDeviceGetCount, 12000, (int*))                                                             \
-    X(cuDeviceGet, 12000, (CUdevice*, int))                                                        \
     X(cuDeviceGetName, 12000, (char*, int, CUdevice))                                              \
     X(cuDeviceGetAttribute, 12000, (int*, int, CUdevice))                                          \
-    X(cuDevicePrimaryCtxRetain, 12000, (CUcontext*, CUdevice))                                     \
-    X(cuCtxGetCurrent, 12000, (CUcontext*))                                                        \
-    X(cuCtxPushCurrent, 12000, (CUcontext))                                                        \
-    X(cuCtxPopCurrent, 12000, (CUcontext*))                                                        \
-    X(cuCtxGetId, 12000, (CUcontext, unsigned long long*))                                         \
-    X(cuCtxGetDevice, 12000, (CUdevice*))                                                          \
+    X(cuDevicePrimaryCtxGetState, 12000, (CUdevice, unsigned*, int*))                              \
+    X(cuDevicePrimaryCtxRelease, 12000, (CUdevice))                                                \
+    X(cuCtxFromGreenCtx, 12040, (CUcontext*, CUgreenCtx))                                          \
+    X(cuCtxRecordEvent, 12050, (CUcontext, CUevent))                                               \
     X(cuCtxSynchronize, 12000, ())                                                                 \
-    X(cuStreamCreateWithPriority, 12000, (CUstream*, unsigned, int))                               \
-    X(cuStreamDestroy, 12000, (CUstream))                                                          \
-    X(cuStreamGetCtx, 12000, (CUstream, CUcontext*))                                               \
     X(cuStreamGetGreenCtx, 12040, (CUstream, CUgreenCtx*))                                         \
     X(cuStreamGetId, 12000, (CUstream, unsigned long long*))                                       \
-    X(cuStreamQuery, 12000, (CUstream))                                                            \
-    X(cuStreamWaitEvent, 12000, (CUstream, CUevent, unsigned))                                     \
     X(cuStreamWaitValue32, 12000, (CUstream, CUdeviceptr, uint32_t, unsigned))                     \
-    X(cuStreamIsCapturing, 12000, (CUstream, int*))                                                \
     X(cuStreamGetCaptureInfo, 12000,                                                               \
       (CUstream, int*, uint64_t*, CUgraph*, const CUgraphNode**, size_t*))                         \
-    X(cuThreadExchangeStreamCaptureMode, 12000, (int*))                                            \
-    X(cuEventCreate, 12000, (CUevent*, unsigned))                                                  \
-    X(cuEventDestroy, 12000, (CUevent))                                                            \
-    X(cuEventRecord, 12000, (CUevent, CUstream))                                                   \
     X(cuEventRecordWithFlags, 12000, (CUevent, CUstream, unsigned))                                \
-    X(cuEventQuery, 12000, (CUevent))                                                              \
-    X(cuEventElapsedTime, 12000, (float*, CUevent, CUevent))                                       \
     X(cuIpcGetEventHandle, 12000, (CUipcEventHandle*, CUevent))                                    \
     X(cuIpcOpenEventHandle, 12000, (CUevent*, CUipcEventHandle))                                   \
     X(cuModuleLoadData, 12000, (CUmodule*, const void*))                                           \
@@ -156,6 +175,8 @@ inline constexpr int kQuickElapsedVersion = 12080;
     X(cuGraphInstantiateWithFlags, 12000, (CUgraphExec*, CUgraph, unsigned long long))             \
     X(cuGraphLaunch, 12000, (CUgraphExec, CUstream))                                               \
     X(cuGraphDestroy, 12000, (CUgraph))
+
+#define EVT_CUDA_FUNCTIONS(X) EVT_CUDA_ESSENTIAL_FUNCTIONS(X) EVT_CUDA_OPTIONAL_FUNCTIONS(X)
 
 // These two are looked up by symbol; the second as cuGetProcAddress_v2.
 using DriverGetVersion = CUresult (*)(int*);

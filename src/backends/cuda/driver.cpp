@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include "backends/driver_file.hpp"
+#include "base/uncancellable.hpp"
 #include "base/worker.hpp"
 
 namespace gpuevent::cuda {
@@ -63,9 +64,17 @@ Status check_start(CUresult result, const char* call, const char* file) {
                                   "nvidia-smi and, in a container, that it was given a GPU",
                                   file);
         case CUDA_ERROR_NOT_INITIALIZED:
-            return fail_forked(result, file);
-        case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
+            if (is_forked_without_exec()) return fail_forked(result, file);
+            return fail_in_driver(EVT_ERROR_DRIVER, result,
+                                  "the CUDA driver %s could not start; see whether nvidia-smi "
+                                  "works, and what the kernel's log says of NVRM",
+                                  file);
         case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
+            return fail_in_driver(EVT_ERROR_DRIVER, result,
+                                  "%s is CUDA's forward compatibility library, which this GPU does "
+                                  "not support; take its folder out of the library path",
+                                  file);
+        case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
             return fail_in_driver(EVT_ERROR_DRIVER, result,
                                   "the CUDA driver %s does not match the kernel's NVIDIA module; "
                                   "reboot after a driver update, or install matching versions",
@@ -100,29 +109,45 @@ Status fail_missing(const char* function, const char* file) {
                 function);
 }
 
+template <class... Parameters>
+CUresult absent(Parameters... /*unused*/) {
+    return kErrorAbsent;
+}
+
 Status find_functions(void* library, const evt_backend_info& found) {
     const auto lookup = reinterpret_cast<GetProcAddress>(dlsym(library, "cuGetProcAddress_v2"));
     if (lookup == nullptr) return fail_missing("cuGetProcAddress_v2", found.library);
-    Status status = EVT_OK;
-    const auto find = [&](const char* name, int version) {
+    CUresult result = CUDA_SUCCESS;
+    // Leaves `function` alone if the driver has none.
+    const auto find = [&]<class Function>(Function& function, const char* name, int version) {
         void* address = nullptr;
-        if (status != EVT_OK || version > found.driver_version) return address;
         int outcome = 0;
-        const CUresult result =
-            lookup(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &outcome);
-        if (version > kOldestDriver) return result == CUDA_SUCCESS ? address : nullptr;
-        status = check_start(result, "cuGetProcAddress", found.library);
-        if (status == EVT_OK && address == nullptr) status = fail_missing(name, found.library);
-        return address;
+        if (version > found.driver_version) return false;
+        result = lookup(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &outcome);
+        if (result != CUDA_SUCCESS || address == nullptr) return false;
+        function = reinterpret_cast<Function>(address);
+        return true;
     };
-#define EVT_FIND_FUNCTION(name, version, parameters) \
-    driver.name = reinterpret_cast<decltype(driver.name)>(find(#name, version));
-    EVT_CUDA_FUNCTIONS(EVT_FIND_FUNCTION)
-#undef EVT_FIND_FUNCTION
-    if (void* quicker = find("cuEventElapsedTime", kQuickElapsedVersion)) {
-        driver.cuEventElapsedTime = reinterpret_cast<decltype(driver.cuEventElapsedTime)>(quicker);
-    }
-    return status;
+    const auto require = [&](auto& function, const char* name, int version) {
+        if (find(function, name, version)) return EVT_OK;
+        EVT_TRY(check_start(result, "cuGetProcAddress", found.library));
+        return fail_missing(name, found.library);
+    };
+    // A passing shortage must not cost the process a feature for good.
+    const auto want = [&](auto& function, const char* name, int version) {
+        if (find(function, name, version) || result != CUDA_ERROR_OUT_OF_MEMORY) return EVT_OK;
+        return fail_call(result, "cuGetProcAddress");
+    };
+#define EVT_CLEAR(name, version, parameters) driver.name = absent;
+#define EVT_REQUIRE(name, version, parameters) EVT_TRY(require(driver.name, #name, version));
+#define EVT_WANT(name, version, parameters) EVT_TRY(want(driver.name, #name, version));
+    EVT_CUDA_OPTIONAL_FUNCTIONS(EVT_CLEAR)
+    EVT_CUDA_ESSENTIAL_FUNCTIONS(EVT_REQUIRE)
+    EVT_CUDA_OPTIONAL_FUNCTIONS(EVT_WANT)
+#undef EVT_CLEAR
+#undef EVT_REQUIRE
+#undef EVT_WANT
+    return want(driver.cuEventElapsedTime, "cuEventElapsedTime", kQuickElapsedVersion);
 }
 
 Status initialise(evt_backend_info& found) {
@@ -142,6 +167,7 @@ Status initialise(evt_backend_info& found) {
 } // namespace
 
 [[gnu::noinline]] Status detail::load_driver_slowly() {
+    const Uncancellable uncancellable;
     DriverFile& state = loader.get();
     const Lock lock(state.mutex);
     if (ready_epoch.load() == fork_epoch()) return EVT_OK;

@@ -19,10 +19,13 @@ extern constinit std::atomic<uint32_t> ready_epoch;
 Status load_driver_slowly();
 } // namespace detail
 
+[[nodiscard]] inline bool is_driver_loaded() {
+    return detail::ready_epoch.load(std::memory_order_acquire) == fork_epoch();
+}
+
 // A failure is not remembered, so a passing one does not last.
 [[nodiscard]] inline Status load_driver() {
-    const bool ready = detail::ready_epoch.load(std::memory_order_acquire) == fork_epoch();
-    return ready ? EVT_OK : detail::load_driver_slowly();
+    return is_driver_loaded() ? EVT_OK : detail::load_driver_slowly();
 }
 
 void describe_driver(evt_backend_info& info);

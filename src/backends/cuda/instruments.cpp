@@ -45,8 +45,13 @@ Status CudaInstruments::launch(Kernel kernel, Native stream, unsigned blocks, un
 
 Status CudaInstruments::delay(Native stream, int64_t ns) {
     EVT_TRY(load_kernels());
-    void* arguments[] = {&ns};
-    return launch(kDelay, stream, 1, 1, arguments);
+    do {
+        int64_t part = std::min(ns, kLongestDelayKernel);
+        void* arguments[] = {&part};
+        EVT_TRY(launch(kDelay, stream, 1, 1, arguments));
+        ns -= part;
+    } while (ns > 0);
+    return EVT_OK;
 }
 
 Status CudaInstruments::make_gate_page() {
@@ -102,7 +107,7 @@ Status CudaInstruments::wait_at_gate(Native stream, GateWord& gate, uint32_t tic
 }
 
 Status CudaInstruments::make_flush_buffer() {
-    const Lock lock(kernels_mutex_);
+    const Lock lock(flush_mutex_);
     if (flush_buffer_ != 0) return EVT_OK;
     const SetUpScope scope(context_);
     EVT_TRY(scope.status());
@@ -155,7 +160,7 @@ Status CudaInstruments::instantiate_empty_graph(CUgraph graph) {
 
 Status CudaInstruments::prepare_empty_kernels() {
     EVT_TRY(load_kernels());
-    const Lock lock(kernels_mutex_);
+    const Lock lock(graph_mutex_);
     if (empty_graph_ != nullptr) return EVT_OK;
     const SetUpScope scope(context_);
     EVT_TRY(scope.status());
@@ -171,7 +176,7 @@ Status CudaInstruments::launch_empty_kernel(Native stream) {
 }
 
 Status CudaInstruments::launch_empty_kernel_graph(Native stream) {
-    const Lock lock(kernels_mutex_); // graph objects are not thread-safe
+    const Lock lock(graph_mutex_); // graph objects are not thread-safe
     const SetUpScope scope(context_);
     EVT_TRY(scope.status());
     return EVT_CUDA(cuGraphLaunch, empty_graph_, static_cast<CUstream>(stream));

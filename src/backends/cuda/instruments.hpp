@@ -40,16 +40,22 @@ private:
 
     CudaContext& context_;
 
-    Mutex kernels_mutex_; // held across calls that wait for the GPU
+    // Each of the first four mutexes is held while the driver makes the thing below it, so it holds
+    // up only a call that would have had to make the same thing.
+    Mutex kernels_mutex_;
     std::atomic<bool> kernels_loaded_{false};
     CUmodule module_ = nullptr;
     CUfunction kernels_[kKernelCount] = {};
+
+    Mutex graph_mutex_;
     CUgraphExec empty_graph_ = nullptr;
+
+    Mutex flush_mutex_;
     CUdeviceptr flush_buffer_ = 0;
     uint64_t flush_bytes_ = 0;
     unsigned flush_blocks_ = 0;
 
-    Mutex page_mutex_; // likewise
+    Mutex page_mutex_;
     GateWord* gate_page_ = nullptr;
     bool gate_page_registered_ = false;
     CUdeviceptr gate_page_on_device_ = 0;

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <cstring>
 
 #include "backends/cuda/context.hpp"
@@ -13,14 +15,23 @@ Status fail_bad_bytes(CUresult result) {
                           "evt_ipc_export gave, and keep the exporter running");
 }
 
-// The 13.0 driver takes the third word for an index into a table of 4096 without checking it.
-// The format is private, so nothing is assumed of other versions.
+// The format is private, and we have seen it only in the 13.0 driver for Linux on x86-64. Jetson's
+// and WSL's drivers are other programs under the same version number.
+bool is_format_known() {
+#ifdef __x86_64__
+    const bool is_wsl = access("/dev/dxg", F_OK) == 0;
+    return driver_version() == 13000 && !is_wsl;
+#else
+    return false;
+#endif
+}
+
+// That driver takes the third word for an index into a table of 4096 without checking it.
 bool points_outside_table(const uint8_t* bytes) {
-    constexpr int32_t kKnownVersion = 13000;
     constexpr uint64_t kTableSize = 4096;
     uint64_t index = 0;
     std::memcpy(&index, bytes + 2 * sizeof index, sizeof index);
-    return driver_version() == kKnownVersion && index >= kTableSize;
+    return index >= kTableSize && is_format_known();
 }
 
 } // namespace

@@ -13,12 +13,17 @@ inline constexpr const char* kKernelsPtx = R"ptx(
     ret;
 }
 
+// It starts at a tick of the clock, so that a coarse clock cannot make it short.
 .visible .entry evt_delay(.param .u64 ns)
 {
-    .reg .u64 length, now, end;
+    .reg .u64 length, first, now, end;
     .reg .pred more;
     ld.param.u64 length, [ns];
+    mov.u64 first, %globaltimer;
+TICK:
     mov.u64 now, %globaltimer;
+    setp.eq.u64 more, now, first;
+    @more bra TICK;
     add.u64 end, now, length;
 AGAIN:
     mov.u64 now, %globaltimer;

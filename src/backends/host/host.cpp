@@ -57,6 +57,12 @@ public:
         return EVT_OK;
     }
 
+    Status follow_all_work(Native& stream) override {
+        enqueue(follower_, all_work_.ns.load(), 0);
+        stream = &follower_;
+        return EVT_OK;
+    }
+
     Status create_stream(uint32_t flags, int32_t /*priority*/, Native& stream) override {
         auto* made = new HostStream;
         if (made == nullptr) return fail_out_of_memory();
@@ -143,6 +149,7 @@ private:
     }
 
     HostStream default_stream_;
+    HostStream follower_;
     Moment blocking_work_;
     Moment all_work_;
     std::atomic<uint64_t> last_stream_id_{0};
@@ -152,6 +159,7 @@ constinit PerProcess<HostContext> the_context;
 
 class HostBackend final : public Backend {
 public:
+    [[nodiscard]] evt_backend id() const override { return EVT_BACKEND_HOST; }
     Status load() override { return EVT_OK; }
     void describe(evt_backend_info& info) override { info.device_count = device_count(); }
     int32_t device_count() override { return 1; }

@@ -4,7 +4,7 @@
 #include "backends/opencl/devices.hpp"
 #include "backends/opencl/queues.hpp"
 #include "base/process.hpp"
-#include "core/context.hpp"
+#include "base/uncancellable.hpp"
 
 namespace gpuevent::opencl {
 namespace {
@@ -21,6 +21,7 @@ struct Contexts {
 constinit PerProcess<Contexts> contexts;
 
 Status open_device(int32_t number, OpenClContext*& context) {
+    const Uncancellable uncancellable;
     Contexts& all = contexts.get();
     const Lock opening(all.opening_mutex);
     context = all.opened[number].load();
@@ -64,6 +65,7 @@ Status identify(cl_context native, cl_device_id device, ContextRef& context) {
 
 class OpenClBackend final : public Backend {
 public:
+    [[nodiscard]] evt_backend id() const override { return EVT_BACKEND_OPENCL; }
     Status load() override { return load_devices(); }
     void describe(evt_backend_info& info) override { describe_loader(info); }
     int32_t device_count() override {

@@ -3,6 +3,7 @@
 #include "backends/opencl/devices.hpp"
 #include "backends/opencl/events.hpp"
 #include "backends/opencl/queues.hpp"
+#include "base/make_once.hpp"
 #include "base/time.hpp"
 
 namespace gpuevent::opencl {
@@ -47,6 +48,7 @@ OpenClContext::OpenClContext(OwnedContext&& context, cl_device_id device, int32_
 OpenClContext::~OpenClContext() {
     forget_context(*this);
     if (cl_command_queue queue = default_queue_.load()) drop_queue(queue);
+    if (cl_command_queue queue = follower_queue_.load()) drop_queue(queue);
 }
 
 Status OpenClContext::describe(evt_device_info& info) {
@@ -55,18 +57,28 @@ Status OpenClContext::describe(evt_device_info& info) {
 
 Status OpenClContext::synchronize() { return drain_queues(handle()); }
 
-Status OpenClContext::resolve(Native stream, cl_command_queue& queue) {
-    queue = stream != nullptr ? static_cast<cl_command_queue>(stream) : default_queue_.load();
-    return queue != nullptr ? EVT_OK : make_default_queue(queue);
+Status OpenClContext::follow_all_work(Native& stream) {
+    Vector<OwnedEvent> ends;
+    EVT_TRY(mark_queues(handle(), ends));
+    cl_command_queue follower = nullptr;
+    EVT_TRY(own_queue(follower_queue_, follower));
+    for (const OwnedEvent& end : ends) {
+        EVT_TRY(wait_event(follower, *this, end.get(), InCapture::kRefuse));
+    }
+    stream = follower;
+    return EVT_OK;
 }
 
-Status OpenClContext::make_default_queue(cl_command_queue& queue) {
-    EVT_TRY(create_queue(handle(), device_id_, queue));
-    cl_command_queue present = nullptr;
-    if (!default_queue_.compare_exchange_strong(present, queue)) {
-        drop_queue(std::exchange(queue, present));
-    }
-    return EVT_OK;
+Status OpenClContext::resolve(Native stream, cl_command_queue& queue) {
+    queue = static_cast<cl_command_queue>(stream);
+    return queue != nullptr ? EVT_OK : own_queue(default_queue_, queue);
+}
+
+Status OpenClContext::own_queue(std::atomic<cl_command_queue>& kept, cl_command_queue& queue) {
+    const auto make = [this](cl_command_queue& made) {
+        return create_queue(handle(), device_id_, made);
+    };
+    return make_once(kept, queue, make, drop_queue);
 }
 
 // OpenCL 1.2 has no priorities, and orders no queue with another.

@@ -18,6 +18,7 @@ public:
     Status check_alive() override { return check_running(); }
     Status describe(evt_device_info& info) override;
     Status synchronize() override;
+    Status follow_all_work(Native& stream) override;
 
     Status create_stream(uint32_t flags, int32_t priority, Native& stream) override;
     void destroy_stream(Native stream, bool borrowed) override;
@@ -36,11 +37,12 @@ public:
 
 private:
     Status resolve(Native stream, cl_command_queue& queue);
-    Status make_default_queue(cl_command_queue& queue);
+    Status own_queue(std::atomic<cl_command_queue>& kept, cl_command_queue& queue);
 
     OwnedContext context_;
     cl_device_id device_id_;
     std::atomic<cl_command_queue> default_queue_{nullptr};
+    std::atomic<cl_command_queue> follower_queue_{nullptr};
     Delays delays_;
 };
 

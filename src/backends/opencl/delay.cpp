@@ -12,11 +12,14 @@ namespace {
 
 constexpr cl_uint kNvidiaVendor = 0x10DE;
 
-// A step is a nanosecond.
+// A step is a nanosecond. It starts at a tick, so that a coarse clock cannot make it short.
 constexpr const char* kTimerSource = R"(
 __kernel void evt_delay(ulong steps, __global uint* unused) {
     ulong start, now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    do {
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+    } while (start == now);
     do {
         asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     } while (now - start < steps);
@@ -99,10 +102,23 @@ Status Delays::enqueue(cl_command_queue queue, int64_t ns) {
     } else {
         const Lock lock(mutex_);
         if (steps_per_ns_ == 0) EVT_TRY(prepare_kernel());
-        const double steps = static_cast<double>(ns) * steps_per_ns_;
-        EVT_TRY(launch(queue, static_cast<cl_ulong>(steps), nullptr));
+        EVT_TRY(launch_parts(queue, ns));
     }
     return EVT_OPENCL(clFlush, queue);
+}
+
+// Each part follows the one before, also on a queue that runs out of order.
+Status Delays::launch_parts(cl_command_queue queue, int64_t ns) {
+    OwnedEvent previous;
+    do {
+        const int64_t part = std::min(ns, kLongestDelayKernel);
+        const auto steps = static_cast<cl_ulong>(static_cast<double>(part) * steps_per_ns_);
+        OwnedEvent launched;
+        ns -= part;
+        EVT_TRY(launch(queue, steps, previous.get(), ns > 0 ? launched.out() : nullptr));
+        previous = std::move(launched);
+    } while (ns > 0);
+    return EVT_OK;
 }
 
 Status Delays::prepare_kernel() {
@@ -138,7 +154,7 @@ Status Delays::calibrate(cl_command_queue queue) {
     int runs = 0;
     for (cl_ulong steps = 4096; runs < kCalibrationRuns && steps < kMostCalibrationSteps;) {
         OwnedEvent run;
-        EVT_TRY(launch(queue, steps, run.out()));
+        EVT_TRY(launch(queue, steps, nullptr, run.out()));
         EVT_TRY(EVT_OPENCL(clFlush, queue));
         const Status status = await_event(run.get(), kCalibrationPatience);
         if (status == kPending) break;
@@ -165,12 +181,12 @@ Status Delays::calibrate(cl_command_queue queue) {
     return EVT_OK;
 }
 
-Status Delays::launch(cl_command_queue queue, cl_ulong steps, cl_event* event) {
+Status Delays::launch(cl_command_queue queue, cl_ulong steps, cl_event after, cl_event* event) {
     const size_t one = 1;
     EVT_TRY(EVT_OPENCL(clSetKernelArg, kernel_.get(), 0, sizeof steps, &steps));
     EVT_TRY(EVT_OPENCL(clSetKernelArg, kernel_.get(), 1, kSizeOf<cl_mem>, nullptr));
-    return EVT_OPENCL(clEnqueueNDRangeKernel, queue, kernel_.get(), 1, nullptr, &one, &one, 0,
-                      nullptr, event);
+    return EVT_OPENCL(clEnqueueNDRangeKernel, queue, kernel_.get(), 1, nullptr, &one, &one,
+                      after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr, event);
 }
 
 } // namespace gpuevent::opencl

@@ -16,7 +16,8 @@ private:
     Status prepare_kernel();
     Status build(const char* source);
     Status calibrate(cl_command_queue queue);
-    Status launch(cl_command_queue queue, cl_ulong steps, cl_event* event);
+    Status launch_parts(cl_command_queue queue, int64_t ns);
+    Status launch(cl_command_queue queue, cl_ulong steps, cl_event after, cl_event* event);
 
     cl_context context_;
     cl_device_id device_;

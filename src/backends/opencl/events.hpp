@@ -10,7 +10,10 @@ namespace gpuevent::opencl {
     EVT_TRY(EVT_OPENCL_GET(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, state));
     if (state > CL_COMPLETE) [[likely]]
         return kPending;
-    return state == CL_COMPLETE ? EVT_OK : fail_command(state);
+    if (state != CL_COMPLETE) return fail_command(state);
+    // By the specification only a wait makes the command's writes visible. This one returns at
+    // once.
+    return EVT_OPENCL(clWaitForEvents, 1, &event);
 }
 
 // Polls, for clWaitForEvents has no timeout and spins on some drivers. May give kPending.

@@ -10,6 +10,7 @@
 #include "backends/driver_file.hpp"
 #include "backends/opencl/devices.hpp"
 #include "base/process.hpp"
+#include "base/uncancellable.hpp"
 
 namespace gpuevent::opencl {
 
@@ -102,6 +103,7 @@ Status find_platforms(Loader& state) {
 } // namespace
 
 Status load_platforms() {
+    const Uncancellable uncancellable;
     const Lock lock(loader->mutex);
     return find_platforms(loader.get());
 }
@@ -109,6 +111,7 @@ Status load_platforms() {
 Status load_devices() {
     Loader& state = loader.get();
     if (state.has_devices.load()) return EVT_OK;
+    const Uncancellable uncancellable;
     const Lock lock(state.mutex);
     if (state.has_devices.load()) return EVT_OK;
     EVT_TRY(find_platforms(state));

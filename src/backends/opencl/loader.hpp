@@ -28,6 +28,7 @@
     X(clEnqueueBarrierWithWaitList) \
     X(clEnqueueNativeKernel)        \
     X(clEnqueueNDRangeKernel)       \
+    X(clWaitForEvents)              \
     X(clRetainEvent)                \
     X(clReleaseEvent)               \
     X(clGetEventInfo)               \

@@ -6,6 +6,7 @@
 #include "base/list.hpp"
 #include "base/mutex.hpp"
 #include "base/process.hpp"
+#include "base/uncancellable.hpp"
 
 namespace gpuevent::opencl {
 namespace {
@@ -141,6 +142,7 @@ Status collect_work(cl_context context, Vector<cl_command_queue>& queues,
 
 Status create_queue(cl_context context, cl_device_id device, cl_command_queue& queue) {
     EVT_TRY(check_running());
+    const Uncancellable uncancellable;
     sweep(kSweepsPerCall);
     Owned<Queue> made;
     EVT_TRY(make_entry(context, device, made));
@@ -171,6 +173,7 @@ Status borrow_queue(cl_context context, cl_device_id device, cl_command_queue qu
 }
 
 void drop_queue(cl_command_queue queue) {
+    const Uncancellable uncancellable;
     Queue& known = find_live(queue);
     {
         const Lock lock(registry->mutex);
@@ -210,10 +213,8 @@ Status query_queue(cl_command_queue queue) {
     return status;
 }
 
-Status drain_queues(cl_context context) {
+Status mark_queues(cl_context context, Vector<OwnedEvent>& ends) {
     Vector<cl_command_queue> queues;
-    Vector<OwnedEvent> ends;
-    // One queue's failure does not keep the others from being drained.
     Status outcome = collect_work(context, queues, ends);
     for (cl_command_queue queue : queues) {
         OwnedEvent end;
@@ -222,6 +223,12 @@ Status drain_queues(cl_context context) {
         if (status != EVT_OK) outcome = status;
         drop_queue(queue);
     }
+    return outcome;
+}
+
+Status drain_queues(cl_context context) {
+    Vector<OwnedEvent> ends;
+    Status outcome = mark_queues(context, ends);
     for (const OwnedEvent& end : ends) {
         if (const Status status = await_event(end.get(), EVT_FOREVER); status != EVT_OK) {
             outcome = status;

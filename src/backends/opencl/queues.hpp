@@ -2,7 +2,8 @@
 
 // The queues that we made or wrapped. The core names one by its cl_command_queue.
 
-#include "backends/opencl/loader.hpp"
+#include "backends/opencl/reference.hpp"
+#include "base/vector.hpp"
 
 namespace gpuevent::opencl {
 
@@ -15,7 +16,10 @@ void drop_queue(cl_command_queue queue);
 uint64_t id_of_queue(cl_command_queue queue);
 [[nodiscard]] Status query_queue(cl_command_queue queue); // EVT_OK if it is idle, else kPending
 
-// Waits for the work so far on the context's queues; with a null context, on all of them.
+// Marks the work so far on the context's queues; with a null context, on all of them. One queue's
+// failure does not keep the others from being marked.
+[[nodiscard]] Status mark_queues(cl_context context, Vector<OwnedEvent>& ends);
+// Waits for that work.
 [[nodiscard]] Status drain_queues(cl_context context);
 
 } // namespace gpuevent::opencl
