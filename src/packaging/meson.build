@@ -1,3 +1,5 @@
+install_data('../api/gpuevent.json', install_dir: get_option('datadir') / 'gpuevent')
+
 # The CMake package. Meson's cmake module would make CMake itself a build dependency.
 fs = import('fs')
 cmake_dir = get_option('libdir') / 'cmake' / 'gpuevent'

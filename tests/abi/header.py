@@ -1,11 +1,10 @@
-"""Reads what gpuevent.h declares. As a program, prints `symbols` or `layout` for freezing."""
+"""gpuevent.h as the generator reads it. As a program, prints `symbols` or `layout` for freezing."""
 
 import os
 import re
 import shlex
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -14,6 +13,12 @@ INCLUDE = ROOT / "include"
 HEADER = INCLUDE / "gpuevent" / "gpuevent.h"
 CC = shlex.split(os.environ.get("CC", "cc"))
 CXX = shlex.split(os.environ.get("CXX", "c++"))
+
+sys.path.append(str(ROOT / "src" / "bindings"))
+
+from generator import releases  # noqa: E402 - it is found through the path above
+
+MODEL = releases.read(HEADER)
 
 
 def output(*command):
@@ -30,40 +35,24 @@ def code(path):
 
 
 def functions(header=HEADER):
-    return sorted(re.findall(r"\b(evt_\w+)\s*\(", code(header)))
+    return sorted(releases.read(header).functions)
 
 
 def version():
-    parts = dict(re.findall(r"#define EVT_VERSION_(\w+) (\d+)", code(HEADER)))
-    return tuple(int(parts[name]) for name in ("MAJOR", "MINOR", "PATCH"))
-
-
-def constants():
-    return re.findall(r"#define (EVT_(?!API\b|VERSION_)\w+) ", code(HEADER))
-
-
-def structs():
-    """The field names of each struct, in order."""
-    bodies = re.findall(r"typedef struct (\w+) \{(.*?)\}", code(HEADER), flags=re.DOTALL)
-    return {name: re.findall(r"(\w+)(?:\[[^]]*\])?;", body) for name, body in bodies}
+    return MODEL.version
 
 
 def layout():
-    """As compiled: `CONSTANT value`, `struct size` and `struct.field offset size` lines."""
-    prints = [f'printf("{name} %lld\\n", (long long)({name}));' for name in constants()]
-    for struct, fields in structs().items():
-        prints.append(f'printf("{struct} %zu\\n", sizeof({struct}));')
-        prints += [
-            f'printf("{struct}.{field} %zu %zu\\n", offsetof({struct}, {field}),'
-            f" sizeof((({struct}*)0)->{field}));"
-            for field in fields
-        ]
-    with tempfile.TemporaryDirectory() as folder:
-        source, program = Path(folder, "layout.c"), Path(folder, "layout")
-        body = "\n".join(prints)
-        source.write_text(f"#include <stdio.h>\nint main(void) {{\n{body}\n}}\n")
-        output(*CC, "-include", HEADER, source, "-o", program)
-        return output(program).splitlines()
+    """`CONSTANT value`, `struct size` and `struct.field offset size` lines. Values are signed."""
+    lines = [
+        f"{constant.name} {(constant.value + 2**63) % 2**64 - 2**63}"
+        for constant in MODEL.constants
+        if constant.family != "version"
+    ]
+    for name, struct in MODEL.structs.items():
+        lines.append(f"{name} {struct.size}")
+        lines += [f"{name}.{field.name} {field.offset} {field.size}" for field in struct.fields]
+    return lines
 
 
 if __name__ == "__main__":

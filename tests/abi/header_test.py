@@ -1,6 +1,7 @@
 """The public headers stand alone, and declare what was frozen."""
 
 import os
+import re
 import subprocess
 import unittest
 
@@ -12,6 +13,23 @@ HOW_TO_ADD = "after an addition to the header, run tests/abi/freeze"
 
 def frozen(name):
     return (header.HERE / name).read_text().splitlines()
+
+
+def claims(model):
+    """All that the model says of the header, as conditions for a C compiler."""
+    same = "__builtin_types_compatible_p(__typeof__({}), {})".format
+    for constant in model.constants:
+        yield f"{constant.name} == {constant.value}{'u' if constant.value >= 2**63 else ''}"
+    for name, struct in model.structs.items():
+        yield f"sizeof({name}) == {struct.size}"
+        for field in struct.fields:
+            member = f"(({name}*)0)->{field.name}"
+            yield f"offsetof({name}, {field.name}) == {field.offset}"
+            yield f"sizeof({member}) == {field.size}"
+            yield same(member, f"{field.type}[{field.length}]" if field.length else field.type)
+    for name, function in model.functions.items():
+        parameters = ", ".join(parameter.c_type for parameter in function.parameters)
+        yield same(name, f"{function.result}({parameters or 'void'})")
 
 
 class Alone(unittest.TestCase):
@@ -35,12 +53,19 @@ class Alone(unittest.TestCase):
 class Frozen(unittest.TestCase):
     maxDiff = None
 
+    def test_the_model_is_what_the_compiler_sees(self):
+        source = "".join(f'_Static_assert({each}, "{each}");\n' for each in claims(header.MODEL))
+        self.assertIn("sizeof(evt_completion) == 16", source)
+        command = [*header.CC, "-include", header.HEADER, "-xc", "-std=c11", "-fsyntax-only", "-"]
+        result = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
+        self.assertEqual(result.returncode, 0, result.stderr)
+
     def test_every_frozen_function_is_declared(self):
         self.assertEqual(set(frozen("symbols.txt")) - set(header.functions()), set())
 
     def test_frozen_constants_and_fields_keep_their_values_and_places(self):
         # A struct that starts with its size may grow, which its old fields' lines allow.
-        sized = {name for name, fields in header.structs().items() if fields[0] == "size"}
+        sized = {name for name, struct in header.MODEL.structs.items() if struct.sized}
         promised = {line for line in frozen("layout.txt") if line.split()[0] not in sized}
         self.assertEqual(promised - set(header.layout()), set())
 
@@ -55,13 +80,14 @@ class Complete(unittest.TestCase):
         self.assertEqual(header.layout(), frozen("layout.txt"), HOW_TO_ADD)
 
     def test_every_struct_but_the_completion_starts_with_its_size(self):
-        unsized = [name for name, fields in header.structs().items() if fields[0] != "size"]
+        unsized = [name for name, struct in header.MODEL.structs.items() if not struct.sized]
         self.assertEqual(unsized, ["evt_completion"])
 
     def test_the_old_client_calls_every_function_of_its_header(self):
         folder = header.HERE / "v1.0"
         declared = header.functions(folder / "gpuevent" / "gpuevent.h")
-        self.assertEqual(set(header.functions(folder / "client.c")), set(declared))
+        called = re.findall(r"\b(evt_\w+)\s*\(", header.code(folder / "client.c"))
+        self.assertEqual(set(called), set(declared))
 
     def test_meson_has_the_headers_version(self):
         self.assertEqual(os.environ["PROJECT_VERSION"], ".".join(map(str, header.version())))

@@ -27,6 +27,8 @@ abi_env = {
 
 foreach name, arguments : {
   'the binary': [files('binary_test.py')],
+  'the generated files': [files('../../src/bindings/generate'), '--check'],
+  'the generator': [files('generator_test.py')],
   'the headers': [files('header_test.py')],
   'the layers': [files('layers_test.py')],
   'loading is quiet': [files('loading_test.py'), 'Quiet'],

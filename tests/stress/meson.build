@@ -7,8 +7,8 @@ stress = executable(
   'model_ordering.cpp',
   'model_test.cpp',
   'race_test.cpp',
-  cpp_args: '-DGPUEVENT_HEADER="@0@"'.format(
-    meson.project_source_root() / 'include/gpuevent/gpuevent.h',
+  cpp_args: '-DGPUEVENT_SYMBOLS="@0@"'.format(
+    meson.project_source_root() / 'tests/abi/symbols.txt',
   ),
   dependencies: [gpuevent_dep, test_support_dep, fake_cuda_dep],
   override_options: ['optimization=1'], # so that most of the time goes to the library

@@ -12,12 +12,11 @@ namespace {
 
 const Flag calls_flag("calls", 200000);
 
+// The abi suite keeps this list equal to the header's functions.
 std::set<std::string> functions_in_header() {
     std::set<std::string> names;
-    std::ifstream header(GPUEVENT_HEADER);
-    for (std::string line; std::getline(header, line);) {
-        if (line.starts_with("EVT_API ")) names.insert(function_in(line));
-    }
+    std::ifstream list(GPUEVENT_SYMBOLS);
+    for (std::string name; list >> name;) names.insert(name);
     return names;
 }
 
