@@ -69,7 +69,7 @@ end
 defmodule GpuEvent.MixProject do
   use Mix.Project
 
-  @version "1.0.0"
+  @version "1.1.0"
   @files ~w(mix.exs README.md c_src lib)
 
   def project do

@@ -23,3 +23,7 @@ Metrics/ClassLength:
   Exclude: [test/*_test.rb]
 Metrics/MethodLength:
   Exclude: [test/*_test.rb]
+
+# It is generated, and as long as the header.
+Metrics/ModuleLength:
+  Exclude: [lib/gpuevent/abi.rb]

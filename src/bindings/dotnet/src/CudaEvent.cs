@@ -26,7 +26,7 @@ public class CudaEvent : IDisposable
     public CudaEvent(CUEventFlags flags, GpuContext? context)
     {
         Handle parent = GpuContext.HandleOf(context);
-        parent.Check(Native.evt_create(parent.Value, flags, out nint created));
+        parent.Check(Native.evt_create(parent.Value, (uint)flags, out nint created));
         _handle = new Handle(created, Handle.Kind.CudaEvent);
     }
 
@@ -149,7 +149,7 @@ public class CudaEvent : IDisposable
     {
         ArgumentNullException.ThrowIfNull(stream);
         (Handle handle, Handle queue) = (_handle, stream.Handle);
-        handle.Check(Native.evt_record_with_flags(handle.Value, queue.Value, options), queue);
+        handle.Check(Native.evt_record_with_flags(handle.Value, queue.Value, (uint)options), queue);
     }
 
     /// <summary>Whether the event is complete. A never-recorded one throws <see cref="CUResult.ErrorInvalidValue"/>.</summary>
@@ -219,7 +219,7 @@ public class CudaEvent : IDisposable
     private static Handle Borrow(CUevent native, CUEventFlags flags, GpuContext? context)
     {
         Handle parent = GpuContext.HandleOf(context);
-        parent.Check(Native.evt_wrap(parent.Value, native.Pointer, flags, out nint wrapped));
+        parent.Check(Native.evt_wrap(parent.Value, native.Pointer, (uint)flags, out nint wrapped));
         return new Handle(wrapped, Handle.Kind.CudaEvent);
     }
 

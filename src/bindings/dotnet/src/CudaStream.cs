@@ -23,7 +23,7 @@ public sealed class CudaStream : IDisposable
     public CudaStream(int priority, CUStreamFlags flags = CUStreamFlags.Default, GpuContext? context = null)
     {
         Handle parent = GpuContext.HandleOf(context);
-        parent.Check(Native.evt_stream_create(parent.Value, flags, priority, out nint created));
+        parent.Check(Native.evt_stream_create(parent.Value, (uint)flags, priority, out nint created));
         Handle = new Handle(created, Handle.Kind.CudaStream);
     }
 
@@ -101,7 +101,7 @@ public sealed class CudaStream : IDisposable
     {
         ArgumentNullException.ThrowIfNull(cudaEvent);
         Handle awaited = cudaEvent.Handle;
-        Handle.Check(Native.evt_stream_wait_event(Handle.Value, awaited.Value, options), awaited);
+        Handle.Check(Native.evt_stream_wait_event(Handle.Value, awaited.Value, (uint)options), awaited);
     }
 
     /// <summary>Makes later work on the stream run after someone else's event. The host does not wait.</summary>

@@ -75,11 +75,11 @@ public sealed record BenchOptions
 
     internal evt_bench_options ToNative() => new()
     {
-        flags = (Cold ? BenchFlags.Cold : 0)
-            | (FlushByWriting ? BenchFlags.FlushByWriting : 0)
-            | (Setup is null ? 0 : BenchFlags.ManualStart)
-            | (Gate ? 0 : BenchFlags.NoGate)
-            | (Calibrate ? 0 : BenchFlags.NoCalibration),
+        flags = (Cold ? Native.EVT_BENCH_COLD : 0u)
+            | (FlushByWriting ? Native.EVT_BENCH_FLUSH_BY_WRITING : 0u)
+            | (Setup is null ? 0u : Native.EVT_BENCH_MANUAL_START)
+            | (Gate ? 0u : Native.EVT_BENCH_NO_GATE)
+            | (Calibrate ? 0u : Native.EVT_BENCH_NO_CALIBRATION),
         warmup_runs = Marshalling.Count(WarmupRuns),
         min_samples = Marshalling.Count(MinSamples),
         max_samples = Marshalling.Count(MaxSamples),

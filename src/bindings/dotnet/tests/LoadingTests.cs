@@ -19,6 +19,7 @@ internal static class LoadingTests
     {
         using var scratch = new Scratch();
         Contains("version 0.9.0, which is too old", Load([$"GPUEVENT_LIBRARY={StandIn(scratch, 0x000900)}"]));
+        Contains("version 1.0.0, which is too old", Load([$"GPUEVENT_LIBRARY={StandIn(scratch, 0x010000)}"]));
     }
 
     public static void TheVariableComesBeforeALoadedCopyWhichComesBeforeTheSystems()

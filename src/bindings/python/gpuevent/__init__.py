@@ -15,7 +15,7 @@ from ._stream import Stream, wait_streams
 from ._timer import Timer
 from ._trace import Trace, TraceCounts, Zone, ZoneStats
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "BackendInfo",

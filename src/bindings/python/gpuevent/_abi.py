@@ -1,4 +1,4 @@
-"""The part of gpuevent.h that this package uses. A test compares it with the header."""
+"""Generated from gpuevent.h by src/bindings/generate. Do not edit."""
 
 from ctypes import (
     Structure,
@@ -13,6 +13,7 @@ from ctypes import (
     c_void_p,
 )
 from enum import IntEnum
+from typing import Literal, NamedTuple
 
 
 class Status(IntEnum):
@@ -45,45 +46,112 @@ class Status(IntEnum):
 
 
 VERSION_MAJOR = 1
-VERSION_MINOR = 0
-INVALID_HANDLE = 2**64 - 1
+VERSION_MINOR = 1
+VERSION_PATCH = 0
+INVALID_HANDLE = 18_446_744_073_709_551_615
 FOREVER = -1
+MAX_HANDLES = 16_777_216
+MAX_ARRAY = 1_048_576
+MAX_WATCHES = 4_194_304
+MAX_SAMPLES = 1_048_576
+MAX_DELAY_NS = 60_000_000_000
 MAX_NAME = 255
-IPC_HANDLE_SIZE = 64
-
+MAX_TRACE_NAMES = 4096
+MAX_TRACE_ZONES = 16_777_216
+OK = 0
+BACKEND_AUTO = 0
+BACKEND_CUDA = 1
+BACKEND_OPENCL = 2
+BACKEND_HOST = 3
 STREAM_NON_BLOCKING = 1
 EXTERNAL = 1
 IF_RECORDED = 2
-
+DEFAULT = 0
 BLOCKING_SYNC = 1
 DISABLE_TIMING = 2
 INTERPROCESS = 4
-SPIN_SYNC = 0x100
-
+SPIN_SYNC = 256
 STATE_PENDING = 0
+STATE_COMPLETE = 1
 STATE_UNRECORDED = 2
-
+IPC_HANDLE_SIZE = 64
 BENCH_COLD = 1
 BENCH_FLUSH_BY_WRITING = 2
 BENCH_MANUAL_START = 4
 BENCH_NO_GATE = 8
 BENCH_NO_CALIBRATION = 16
+APPLIED_GATE = 1
+APPLIED_CALIBRATION = 2
+APPLIED_FLUSH = 4
+WARNING_DRIFT = 1
+WARNING_NOISE = 2
+WARNING_NO_WORK = 4
+WARNING_GATE_OPENED = 8
+STOP_NONE = 0
+STOP_CONVERGED = 1
+STOP_SAMPLE_LIMIT = 2
+STOP_TIME_LIMIT = 3
+STOP_FAILED = 4
 
 # Families of constants, keyed by the rest of their names in lower case.
-BACKEND = {"auto": 0, "cuda": 1, "opencl": 2, "host": 3}
-APPLIED = {"gate": 1, "calibration": 2, "flush": 4}
-WARNING = {"drift": 1, "noise": 2, "no_work": 4, "gate_opened": 8}
-STOP = {"none": 0, "converged": 1, "sample_limit": 2, "time_limit": 3, "failed": 4}
-
-
-def _fields(kind: type, names: str) -> list[tuple[str, type]]:
-    return [(name, kind) for name in names.split()]
+BACKEND = {
+    "auto": 0,
+    "cuda": 1,
+    "opencl": 2,
+    "host": 3,
+}
+STREAM = {
+    "non_blocking": 1,
+}
+QUEUE = {
+    "external": 1,
+    "if_recorded": 2,
+}
+EVENT = {
+    "default": 0,
+    "blocking_sync": 1,
+    "disable_timing": 2,
+    "interprocess": 4,
+    "spin_sync": 256,
+}
+STATE = {
+    "pending": 0,
+    "complete": 1,
+    "unrecorded": 2,
+}
+BENCH = {
+    "cold": 1,
+    "flush_by_writing": 2,
+    "manual_start": 4,
+    "no_gate": 8,
+    "no_calibration": 16,
+}
+APPLIED = {
+    "gate": 1,
+    "calibration": 2,
+    "flush": 4,
+}
+WARNING = {
+    "drift": 1,
+    "noise": 2,
+    "no_work": 4,
+    "gate_opened": 8,
+}
+STOP = {
+    "none": 0,
+    "converged": 1,
+    "sample_limit": 2,
+    "time_limit": 3,
+    "failed": 4,
+}
 
 
 class BackendInfo(Structure):
     _fields_ = (
         ("size", c_uint32),
-        *_fields(c_int32, "backend driver_version device_count"),
+        ("backend", c_int32),
+        ("driver_version", c_int32),
+        ("device_count", c_int32),
         ("library", c_char * 1024),
     )
 
@@ -91,128 +159,184 @@ class BackendInfo(Structure):
 class DeviceInfo(Structure):
     _fields_ = (
         ("size", c_uint32),
-        *_fields(c_int32, "backend device driver_version"),
+        ("backend", c_int32),
+        ("device", c_int32),
+        ("driver_version", c_int32),
         ("name", c_char * 256),
     )
 
 
 class Completion(Structure):
-    _fields_ = (("tag", c_uint64), *_fields(c_int32, "status driver_error"))
+    _fields_ = (
+        ("tag", c_uint64),
+        ("status", c_int32),
+        ("driver_error", c_int32),
+    )
 
 
 class BenchOptions(Structure):
     _fields_ = (
-        *_fields(c_uint32, "size flags warmup_runs min_samples max_samples reserved"),
-        *_fields(c_int64, "max_time_ns timeout_ns"),
+        ("size", c_uint32),
+        ("flags", c_uint32),
+        ("warmup_runs", c_uint32),
+        ("min_samples", c_uint32),
+        ("max_samples", c_uint32),
+        ("reserved", c_uint32),
+        ("max_time_ns", c_int64),
+        ("timeout_ns", c_int64),
         ("target_noise", c_double),
     )
 
 
 class BenchStats(Structure):
     _fields_ = (
-        *_fields(c_uint32, "size applied warnings"),
+        ("size", c_uint32),
+        ("applied", c_uint32),
+        ("warnings", c_uint32),
         ("stop_reason", c_int32),
         ("count", c_uint64),
-        *_fields(c_double, "median_ms median_low_ms median_high_ms mean_ms min_ms max_ms"),
-        *_fields(c_double, "q1_ms q3_ms p99_ms raw_median_ms offset_ms"),
+        ("median_ms", c_double),
+        ("median_low_ms", c_double),
+        ("median_high_ms", c_double),
+        ("mean_ms", c_double),
+        ("min_ms", c_double),
+        ("max_ms", c_double),
+        ("q1_ms", c_double),
+        ("q3_ms", c_double),
+        ("p99_ms", c_double),
+        ("raw_median_ms", c_double),
+        ("offset_ms", c_double),
     )
 
 
 class TraceOptions(Structure):
     _fields_ = (
-        *_fields(c_uint32, "size history_zones in_flight_zones reserved"),
+        ("size", c_uint32),
+        ("history_zones", c_uint32),
+        ("in_flight_zones", c_uint32),
+        ("reserved", c_uint32),
         ("label", c_char_p),
     )
 
 
 class TraceCounts(Structure):
     _fields_ = (
-        *_fields(c_uint32, "size names"),
-        *_fields(c_uint64, "open pending finished dropped overwritten"),
+        ("size", c_uint32),
+        ("names", c_uint32),
+        ("open", c_uint64),
+        ("pending", c_uint64),
+        ("finished", c_uint64),
+        ("dropped", c_uint64),
+        ("overwritten", c_uint64),
     )
 
 
 class ZoneStats(Structure):
     _fields_ = (
-        *_fields(c_uint32, "size reserved"),
+        ("size", c_uint32),
+        ("reserved", c_uint32),
         ("count", c_uint64),
-        *_fields(c_double, "total_ms min_ms max_ms median_ms p99_ms"),
-        ("name", c_char * (MAX_NAME + 1)),
+        ("total_ms", c_double),
+        ("min_ms", c_double),
+        ("max_ms", c_double),
+        ("median_ms", c_double),
+        ("p99_ms", c_double),
+        ("name", c_char * 256),
     )
 
 
 class Zone(Structure):
     _fields_ = (
-        *_fields(c_uint32, "size reserved"),
-        *_fields(c_uint64, "id stream_id"),
-        *_fields(c_int64, "begin_ns end_ns"),
+        ("size", c_uint32),
+        ("reserved", c_uint32),
+        ("id", c_uint64),
+        ("stream_id", c_uint64),
+        ("begin_ns", c_int64),
+        ("end_ns", c_int64),
         ("duration_ms", c_double),
-        *_fields(c_char * (MAX_NAME + 1), "name stream_name"),
+        ("name", c_char * 256),
+        ("stream_name", c_char * 256),
     )
+
+
+class Function(NamedTuple):
+    result: type
+    arguments: tuple[type, ...]
+    blocking: Literal["never", "driver", "gpu"]
 
 
 _P = c_void_p  # a handle, or any other pointer
 
-# The arguments of the functions that return a 32-bit integer.
-SIGNATURES: dict[str, tuple[type, ...]] = {
-    "evt_last_driver_error": (),
-    "evt_device_count": (c_int32, _P),
-    "evt_backend_describe": (c_int32, _P),
-    "evt_device_describe": (c_int32, c_int32, _P),
-    "evt_context_open": (c_int32, c_int32, _P),
-    "evt_context_wrap": (c_int32, _P, _P),
-    "evt_context_native": (_P, _P),
-    "evt_context_info": (_P, _P),
-    "evt_context_push": (_P,),
-    "evt_context_pop": (_P,),
-    "evt_context_synchronize": (_P,),
-    "evt_context_destroy": (_P,),
-    "evt_stream_create": (_P, c_uint32, c_int32, _P),
-    "evt_stream_wrap": (_P, _P, _P),
-    "evt_stream_native": (_P, _P),
-    "evt_stream_context": (_P, _P),
-    "evt_stream_query": (_P, _P),
-    "evt_stream_synchronize_for": (_P, c_int64),
-    "evt_stream_set_name": (_P, _P),
-    "evt_stream_wait_event": (_P, _P, c_uint32),
-    "evt_stream_wait_streams": (_P, c_size_t, _P, c_size_t),
-    "evt_stream_delay": (_P, c_int64),
-    "evt_stream_destroy": (_P,),
-    "evt_wrap": (_P, _P, c_uint32, _P),
-    "evt_native": (_P, _P),
-    "evt_record_with_flags": (_P, _P, c_uint32),
-    "evt_query": (_P, _P),
-    "evt_synchronize_for": (_P, c_int64),
-    "evt_synchronize_any": (_P, c_size_t, c_int64, _P),
-    "evt_synchronize_all": (_P, c_size_t, c_int64),
-    "evt_timestamp_ns": (_P, _P),
-    "evt_ipc_export": (_P, _P),
-    "evt_ipc_open": (_P, _P, _P),
-    "evt_notifier_create": (_P,),
-    "evt_notifier_fd": (_P, _P),
-    "evt_notifier_watch": (_P, _P, c_uint64),
-    "evt_notifier_watch_stream": (_P, _P, c_uint64),
-    "evt_notifier_cancel": (_P, c_uint64),
-    "evt_notifier_drain": (_P, _P, c_size_t, _P),
-    "evt_notifier_destroy": (_P,),
-    "evt_bench_create": (_P, _P, _P),
-    "evt_bench_next": (_P, _P),
-    "evt_bench_start": (_P,),
-    "evt_bench_result": (_P, _P),
-    "evt_bench_samples": (_P, _P, c_size_t, _P),
-    "evt_bench_destroy": (_P,),
-    "evt_trace_create": (_P, _P),
-    "evt_trace_begin": (_P, _P, _P, _P),
-    "evt_trace_end": (_P, c_uint64),
-    "evt_trace_count": (_P, _P),
-    "evt_trace_summary": (_P, _P, c_size_t, c_size_t, _P),
-    "evt_trace_read": (_P, _P, _P, c_size_t, c_size_t, _P),
-    "evt_trace_write": (_P, _P, c_int64),
-    "evt_trace_destroy": (_P,),
-    "evt_have_opencl": (),
-    "evt_use_opencl": (),
-    "evt_have_amd_blas": (),
-    "evt_have_amd_fft": (),
-    "evt_set_use_opencl": (c_int32,),
-    "evt_opencl_finish": (),
+FUNCTIONS = {
+    "evt_version": Function(c_uint32, (), "never"),
+    "evt_status_name": Function(c_char_p, (c_int32,), "never"),
+    "evt_last_error": Function(c_char_p, (), "never"),
+    "evt_last_driver_error": Function(c_int32, (), "never"),
+    "evt_device_count": Function(c_int32, (c_int32, _P), "driver"),
+    "evt_backend_describe": Function(c_int32, (c_int32, _P), "driver"),
+    "evt_device_describe": Function(c_int32, (c_int32, c_int32, _P), "driver"),
+    "evt_context_open": Function(c_int32, (c_int32, c_int32, _P), "driver"),
+    "evt_context_wrap": Function(c_int32, (c_int32, _P, _P), "driver"),
+    "evt_context_native": Function(c_int32, (_P, _P), "driver"),
+    "evt_context_info": Function(c_int32, (_P, _P), "driver"),
+    "evt_context_push": Function(c_int32, (_P,), "driver"),
+    "evt_context_pop": Function(c_int32, (_P,), "driver"),
+    "evt_context_synchronize": Function(c_int32, (_P,), "gpu"),
+    "evt_context_set_default": Function(c_int32, (_P,), "never"),
+    "evt_context_destroy": Function(c_int32, (_P,), "driver"),
+    "evt_stream_create": Function(c_int32, (_P, c_uint32, c_int32, _P), "driver"),
+    "evt_stream_wrap": Function(c_int32, (_P, _P, _P), "driver"),
+    "evt_stream_native": Function(c_int32, (_P, _P), "driver"),
+    "evt_stream_context": Function(c_int32, (_P, _P), "driver"),
+    "evt_stream_query": Function(c_int32, (_P, _P), "driver"),
+    "evt_stream_synchronize": Function(c_int32, (_P,), "gpu"),
+    "evt_stream_synchronize_for": Function(c_int32, (_P, c_int64), "gpu"),
+    "evt_stream_set_name": Function(c_int32, (_P, _P), "never"),
+    "evt_stream_wait_event": Function(c_int32, (_P, _P, c_uint32), "driver"),
+    "evt_stream_wait_streams": Function(c_int32, (_P, c_size_t, _P, c_size_t), "driver"),
+    "evt_stream_delay": Function(c_int32, (_P, c_int64), "driver"),
+    "evt_stream_destroy": Function(c_int32, (_P,), "driver"),
+    "evt_create": Function(c_int32, (_P, c_uint32, _P), "driver"),
+    "evt_wrap": Function(c_int32, (_P, _P, c_uint32, _P), "driver"),
+    "evt_native": Function(c_int32, (_P, _P), "driver"),
+    "evt_record": Function(c_int32, (_P, _P), "driver"),
+    "evt_record_with_flags": Function(c_int32, (_P, _P, c_uint32), "driver"),
+    "evt_record_context": Function(c_int32, (_P, _P), "driver"),
+    "evt_query": Function(c_int32, (_P, _P), "never"),
+    "evt_synchronize": Function(c_int32, (_P,), "gpu"),
+    "evt_synchronize_for": Function(c_int32, (_P, c_int64), "gpu"),
+    "evt_synchronize_any": Function(c_int32, (_P, c_size_t, c_int64, _P), "gpu"),
+    "evt_synchronize_all": Function(c_int32, (_P, c_size_t, c_int64), "gpu"),
+    "evt_elapsed_ms": Function(c_int32, (_P, _P, _P), "never"),
+    "evt_timestamp_ns": Function(c_int32, (_P, _P), "driver"),
+    "evt_ipc_export": Function(c_int32, (_P, _P), "driver"),
+    "evt_ipc_open": Function(c_int32, (_P, _P, _P), "driver"),
+    "evt_destroy": Function(c_int32, (_P,), "driver"),
+    "evt_notifier_create": Function(c_int32, (_P,), "never"),
+    "evt_notifier_fd": Function(c_int32, (_P, _P), "never"),
+    "evt_notifier_watch": Function(c_int32, (_P, _P, c_uint64), "never"),
+    "evt_notifier_watch_stream": Function(c_int32, (_P, _P, c_uint64), "driver"),
+    "evt_notifier_cancel": Function(c_int32, (_P, c_uint64), "never"),
+    "evt_notifier_drain": Function(c_int32, (_P, _P, c_size_t, _P), "never"),
+    "evt_notifier_destroy": Function(c_int32, (_P,), "driver"),
+    "evt_bench_create": Function(c_int32, (_P, _P, _P), "driver"),
+    "evt_bench_next": Function(c_int32, (_P, _P), "gpu"),
+    "evt_bench_start": Function(c_int32, (_P,), "gpu"),
+    "evt_bench_result": Function(c_int32, (_P, _P), "never"),
+    "evt_bench_samples": Function(c_int32, (_P, _P, c_size_t, _P), "never"),
+    "evt_bench_destroy": Function(c_int32, (_P,), "driver"),
+    "evt_trace_create": Function(c_int32, (_P, _P), "never"),
+    "evt_trace_begin": Function(c_int32, (_P, _P, _P, _P), "driver"),
+    "evt_trace_end": Function(c_int32, (_P, c_uint64), "driver"),
+    "evt_trace_count": Function(c_int32, (_P, _P), "driver"),
+    "evt_trace_summary": Function(c_int32, (_P, _P, c_size_t, c_size_t, _P), "driver"),
+    "evt_trace_read": Function(c_int32, (_P, _P, _P, c_size_t, c_size_t, _P), "driver"),
+    "evt_trace_write": Function(c_int32, (_P, _P, c_int64), "gpu"),
+    "evt_trace_destroy": Function(c_int32, (_P,), "driver"),
+    "evt_have_opencl": Function(c_int32, (), "driver"),
+    "evt_use_opencl": Function(c_int32, (), "driver"),
+    "evt_have_amd_blas": Function(c_int32, (), "driver"),
+    "evt_have_amd_fft": Function(c_int32, (), "driver"),
+    "evt_set_use_opencl": Function(c_int32, (c_int32,), "never"),
+    "evt_opencl_finish": Function(c_int32, (), "gpu"),
 }

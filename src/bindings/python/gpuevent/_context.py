@@ -44,7 +44,7 @@ _Info = TypeVar("_Info", BackendInfo, DeviceInfo)
 
 
 def default_backend() -> str:
-    return os.environ.get("GPUEVENT_BACKEND") or "cuda"
+    return os.environ.get("GPUEVENT_BACKEND", "").lower() or "cuda"
 
 
 def _backend_number(backend: Backend | None) -> int:

@@ -19,7 +19,7 @@ from ._abi import Status
 from ._context import Context, context_handle
 from ._errors import check, last_error
 from ._handle import Handle, as_argument, handle_array, wrong_type
-from ._library import lib, quick
+from ._library import hot, lib
 from ._stream import DEFAULT_STREAM, Stream, StreamLike, as_stream, torch_streams
 from ._values import address, native_of
 
@@ -30,11 +30,11 @@ if TYPE_CHECKING:
 
 # The hot calls have no argtypes, whose conversions cost more than the library's own work. So
 # every handle that they are given must be a c_void_p, an `_argument` or None, never an int.
-_create = lib["evt_create"]
-_record = lib["evt_record"]
-_record_with_flags = lib["evt_record_with_flags"]
-_query = quick["evt_query"]
-_elapsed = lib["evt_elapsed_ms"]
+_create = hot("evt_create")
+_record = hot("evt_record")
+_record_with_flags = hot("evt_record_with_flags")
+_query = hot("evt_query")
+_elapsed = hot("evt_elapsed_ms")
 _known_stream = torch_streams.get
 _StateCell = c_int32 * 1
 
@@ -54,8 +54,7 @@ class Event(Handle):
     briefly and then naps; with `blocking` it never spins, and with `spin` it does not nap.
     """
 
-    _destroy = lib["evt_destroy"]
-    _destroy_unused = quick["evt_destroy"]  # only another thread's call could make it wait
+    _destroy = hot("evt_destroy")
     _has_context = False
     _route: _Route  # that of the last record on a PyTorch stream
     _state: Array[c_int32] | None
@@ -94,7 +93,7 @@ class Event(Handle):
 
     def __del__(self) -> None:
         try:
-            self._destroy_unused(self._argument)
+            self._destroy(self._argument)
         except AttributeError:  # __init__ did not finish
             super().__del__()
 

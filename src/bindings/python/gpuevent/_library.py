@@ -2,8 +2,9 @@
 
 import os
 from contextlib import suppress
-from ctypes import CDLL, PyDLL, c_char_p, c_uint32
+from ctypes import CDLL, PyDLL, c_uint32
 from pathlib import Path
+from typing import Any
 
 from . import _abi
 
@@ -38,14 +39,19 @@ def _load() -> CDLL:
     try:
         library = _open()
         _check_version(library)
-        for name, arguments in _abi.SIGNATURES.items():
-            getattr(library, name).argtypes = arguments
-        library.evt_last_error.restype = c_char_p
+        for name, declared in _abi.FUNCTIONS.items():
+            function = getattr(library, name)
+            function.restype, function.argtypes = declared.result, declared.arguments
     except (OSError, AttributeError) as error:
         raise ImportError(f"cannot load libgpuevent: {error}; {_CURE}") from None
     return library
 
 
-# Calls through `lib` release the GIL. Those through `quick` keep it, so they must never block.
+# Every call through `lib` releases the GIL.
 lib = _load()
-quick = PyDLL(lib._name, handle=lib._handle)
+_keeping_gil = PyDLL(lib._name, handle=lib._handle)
+
+
+def hot(name: str) -> Any:
+    """The function without argtypes. It keeps the GIL if the header says that it never blocks."""
+    return (_keeping_gil if _abi.FUNCTIONS[name].blocking == "never" else lib)[name]

@@ -1,28 +1,19 @@
-"""The package's copy of the header is right, and so is the way that it finds the library."""
+"""The package agrees with gpuevent.json, finds the library, and lets go of the GIL in it."""
 
 import ctypes
-import re
+import json
 import shutil
+import typing
 from pathlib import Path
 
 import pytest
 from support import TESTS, compile_c, run_python
 
 import gpuevent
-from gpuevent import _abi
+from gpuevent import _abi, _context
 
-INCLUDE = TESTS.parents[3] / "include"
-HEADER = re.sub(r"/\*.*?\*/", "", (INCLUDE / "gpuevent/gpuevent.h").read_text(), flags=re.S)
-FAMILIES = ("BACKEND", "APPLIED", "WARNING", "STOP")
+DESCRIPTION = json.loads((TESTS.parents[2] / "api/gpuevent.json").read_text())
 SONAME = "libgpuevent.so.1"
-C_TYPES = {
-    ctypes.c_int32: "int32_t",
-    ctypes.c_uint32: "uint32_t",
-    ctypes.c_int64: "int64_t",
-    ctypes.c_uint64: "uint64_t",
-    ctypes.c_double: "double",
-    ctypes.c_char_p: "const char*",
-}
 PRINT_LOADED = """
 import gpuevent
 print(*{line.split()[-1] for line in open("/proc/self/maps") if "libgpuevent" in line})
@@ -35,59 +26,82 @@ except ImportError as error:
 """
 
 
-def constants():
-    known = {n: v for n, v in vars(_abi).items() if n.isupper() and isinstance(v, int)}
-    known |= {f"ERROR_{status.name}" if status else "OK": status.value for status in _abi.Status}
-    for family in FAMILIES:
-        known |= {f"{family}_{n.upper()}": v for n, v in getattr(_abi, family).items()}
-    return known
+def family(name):
+    return {c["member"]: c["value"] for c in DESCRIPTION["constants"] if c["family"] == name}
 
 
-def layout_claims():
-    for struct in vars(_abi).values():
-        if not (isinstance(struct, type) and hasattr(struct, "_fields_")):
-            continue
-        c_name = "evt" + re.sub("([A-Z])", r"_\1", struct.__name__).lower()
-        yield f"sizeof({c_name}) == {ctypes.sizeof(struct)}"
-        for name, kind in struct._fields_:
-            c_type = C_TYPES.get(kind, f"char[{ctypes.sizeof(kind)}]")
-            yield f"offsetof({c_name}, {name}) == {getattr(struct, name).offset}"
-            yield f"__builtin_types_compatible_p(__typeof__((({c_name}*)0)->{name}), {c_type})"
+def test_the_public_names_are_the_librarys():
+    assert gpuevent.__version__ == DESCRIPTION["library_version"]
+    assert typing.get_args(_context.Backend) == tuple(family("backend"))
+    assert {s.name.lower(): s.value for s in gpuevent.Status} == {"ok": 0, **family("error")}
 
 
-def test_constants_and_layouts_match_the_header(tmp_path):
-    claims = [f"EVT_{name} == (__typeof__(EVT_{name})){v:d}ull" for name, v in constants().items()]
-    claims += layout_claims()
-    assert "sizeof(evt_completion) == 16" in claims
-    source = "#include <gpuevent/gpuevent.h>\n"
-    source += "".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims)
-    compile_c(source, tmp_path / "claims.o", "-c", f"-I{INCLUDE}")
+@pytest.mark.parametrize("struct", DESCRIPTION["structs"], ids=lambda struct: struct["name"])
+def test_ctypes_lays_a_struct_out_as_c_does(struct):
+    ours = getattr(_abi, struct["name"].removeprefix("evt_").title().replace("_", ""))
+    assert ctypes.sizeof(ours) == struct["size"]
+    for field in struct["fields"]:
+        member = getattr(ours, field["name"])
+        assert (member.offset, member.size) == (field["offset"], field["size"]), field["name"]
 
 
-def test_no_member_of_a_family_is_missing():
-    declared = re.findall(rf"#define EVT_((?:ERROR|{'|'.join(FAMILIES)})_\w+)", HEADER)
-    assert len(declared) > 30
-    assert set(declared) <= set(constants())
+def test_only_calls_that_never_block_keep_the_gil(tmp_path):
+    """On a stand-in for the library, whose functions each say whether they have the GIL."""
+    blocking = {function["name"]: function["blocking"] for function in DESCRIPTION["functions"]}
+    source = "#include <stdio.h>\nint PyGILState_Check(void);\n"
+    for name in blocking:
+        result = _abi.VERSION_MAJOR << 16 | _abi.VERSION_MINOR << 8 if name == "evt_version" else 0
+        report = f'dprintf(1, "{name} %d\\n", PyGILState_Check())'
+        source += f"long {name}(void) {{ {report}; return {result}; }}\n"
+    compile_c(source, tmp_path / "reporter.so", "-shared", "-fPIC")
+    script = """
+        import gpuevent
+        from gpuevent import _abi, _library
+        for name, function in _abi.FUNCTIONS.items():
+            getattr(_library.lib, name)(*[0] * len(function.arguments))
+        event = gpuevent.Event().record().record(external=True)
+        event.query(), event.elapsed_time(event)
+        del event
+        gpuevent.Event().close()
+        gpuevent.Stream(), gpuevent.Context(), gpuevent.Trace()
+    """
+    output = run_python(script, GPUEVENT_LIBRARY=tmp_path / "reporter.so")
+    calls = [line.split() for line in output.splitlines()]
+    assert {name for name, _ in calls} == set(blocking)
+    assert {blocking[name] for name, kept in calls if kept == "1"} == {"never"}
 
 
-def test_signatures_match_the_header():
-    scalars = {name: kind for kind, name in C_TYPES.items()}
-    scalars |= {"size_t": ctypes.c_size_t, "evt_backend": ctypes.c_int32}
+def test_threads_run_while_a_finalizer_waits_for_the_driver(needs_cuda):
+    """With the GIL kept, nothing could open the gate, and the child would hang."""
+    script = """
+        import ctypes, threading, time, gpuevent, support
+        stream, memory = gpuevent.Stream(), ctypes.c_uint64()
+        shared = [gpuevent.Event().record(stream)]
+        assert shared[0].native
+        context = stream.context
+        with context.current():
+            support.cuda("cuMemAlloc_v2", ctypes.byref(memory), ctypes.c_size_t(1 << 26))
 
-    def kind_of(parameter):
-        if "*" in parameter or "[" in parameter:
-            return ctypes.c_void_p
-        return scalars.get(parameter.split()[0], ctypes.c_void_p)
+        def free():
+            with context.current():
+                support.cuda("cuMemFree_v2", memory)
 
-    declared = {
-        name: tuple(kind_of(p) for p in parameters.split(",") if p != "void")
-        for name, parameters in re.findall(r"(?:evt_status|int32_t) (\w+)\((.*?)\);", HEADER, re.S)
-    }
-    assert {name: declared[name] for name in _abi.SIGNATURES} == _abi.SIGNATURES
+        gate = support.Gate(stream)
+        threads = [threading.Thread(target=work) for work in (free, shared.clear)]
+        for thread in threads:
+            thread.start()
+            time.sleep(0.1)
+        print(threads[0].is_alive())
+        gate.open()
+        for thread in threads:
+            thread.join()
+    """
+    assert run_python(script) == "True"
 
 
-def test_the_version_is_the_headers():
-    assert gpuevent.__version__ == ".".join(re.findall(r"#define EVT_VERSION_\w+ (\d+)", HEADER))
+def test_the_backends_name_may_be_in_any_case():
+    script = "import gpuevent; print(gpuevent.backend_info().backend)"
+    assert run_python(script, GPUEVENT_BACKEND="Host") == "host"
 
 
 @pytest.fixture

@@ -1,42 +1,78 @@
 # frozen_string_literal: true
 
+require 'json'
 require 'test_helper'
 
-# The gem's copy of the header is right, and so is the way that it finds the library.
+# The gem agrees with gpuevent.json, finds the library, and lets go of the GVL in it.
 class AbiTest < GpuEventTest
-  INCLUDE = File.expand_path('../../../include', ROOT)
-  HEADER = File.read("#{INCLUDE}/gpuevent/gpuevent.h").gsub(%r{/\*.*?\*/}m, '')
+  DESCRIPTION = JSON.load_file("#{ROOT}/../../api/gpuevent.json", symbolize_names: true)
   ABI = GpuEvent.const_get(:ABI)
-  NATIVE = GpuEvent.const_get(:Native)
-  FAMILIES = %i[STREAM STATE BACKEND BENCH APPLIED WARNING STOP].freeze
-  C_TYPES = { int32: 'int32_t', uint32: 'uint32_t', int64: 'int64_t', uint64: 'uint64_t', double: 'double',
-              pointer: 'const char*' }.transform_keys { FFI.find_type(_1) }
   PRINT_LOADED = 'require "gpuevent"; puts File.read("/proc/self/maps").scan(/\S*libgpuevent\S*/).uniq'
   PRINT_LOAD_ERROR = 'begin; require "gpuevent"; rescue LoadError; puts $!.message; end'
 
-  def test_constants_and_layouts_match_the_header
-    claims = constants.map { |name, value| "EVT_#{name} == #{value}" } + layout_claims
-    assert_includes claims, 'sizeof(evt_completion) == 16'
-    source = claims.map { %(_Static_assert(#{_1}, "#{_1}");\n) }.join
-    compile("#include <gpuevent/gpuevent.h>\n#{source}", '-fsyntax-only', "-I#{INCLUDE}")
+  def test_ffi_lays_structs_out_as_c_does
+    refute_empty DESCRIPTION[:structs]
+    DESCRIPTION[:structs].each do |struct|
+      layout = ABI.const_get(struct[:name].split('_').drop(1).map(&:capitalize).join).new.layout
+      assert_equal struct[:size], layout.size
+      assert_equal(struct[:fields].map { _1.values_at(:name, :offset, :size) },
+                   layout.fields.map { [_1.name.to_s, _1.offset, _1.size] })
+    end
   end
 
-  def test_no_member_of_a_family_is_missing
-    declared = HEADER.scan(/#define EVT_((?:ERROR|#{FAMILIES.join('|')})_\w+)/).flatten
-    assert_operator declared.size, :>, 30
-    assert_empty declared - constants.keys
-  end
-
-  def test_signatures_match_the_header
-    declared = HEADER.scan(/(?:evt_status|int32_t) (\w+)\((.*?)\);/m).to_h
-    NATIVE::QUICK.merge(NATIVE::BLOCKING).each do |name, types|
-      assert_equal (declared.fetch(name.to_s).split(',') - ['void']).map { ffi_type(_1.strip) }, types, name
+  def test_the_signatures_name_every_backend_and_state
+    signatures = File.read("#{ROOT}/sig/gpuevent.rbs")
+    { 'backend' => /type backend = (.*)/, 'state' => /def state: (.*)/ }.each do |family, pattern|
+      members = DESCRIPTION[:constants].select { _1[:family] == family }.map { _1[:member] }
+      assert_equal members.sort, signatures[pattern, 1].scan(/:(\w+)/).flatten.sort
     end
   end
 
   def test_the_version_and_the_licence_are_the_projects
-    assert_equal HEADER.scan(/#define EVT_VERSION_\w+ (\d+)/).join('.'), GpuEvent::VERSION
-    assert_equal File.read("#{INCLUDE}/../LICENSE"), File.read("#{ROOT}/LICENSE")
+    assert_equal DESCRIPTION[:library_version], GpuEvent::VERSION
+    assert_equal File.read("#{ROOT}/../../../LICENSE"), File.read("#{ROOT}/LICENSE")
+  end
+
+  # On a stand-in for the library, whose functions each say whether they have the GVL.
+  def test_only_calls_that_never_block_keep_the_gvl
+    expected = DESCRIPTION[:functions].map { "#{_1[:name]} #{_1[:blocking] == 'never' ? 1 : 0}" }
+    output = with_reporter { run_ruby(<<~RUBY, { 'GPUEVENT_LIBRARY' => _1 }) }
+      require 'gpuevent'
+      GpuEvent.const_get(:ABI)::FUNCTIONS.each do |name, (_, arguments)|
+        GpuEvent.const_get(:Native).public_send(name, *arguments.map { %i[pointer string].include?(_1) ? nil : 0 })
+      end
+      puts 'finalizers'
+      GpuEvent::Event.create
+      GpuEvent::Stream.create
+    RUBY
+    assert_equal expected.sort, (output.lines(chomp: true) - ['finalizers']).uniq.sort
+    assert_empty ['evt_destroy 0', 'evt_stream_destroy 0'] - output.split('finalizers').last.lines(chomp: true)
+  end
+
+  # With the GVL kept, nothing could open the gate, and the child would hang.
+  def test_threads_run_while_a_finalizer_waits_for_the_driver
+    needs_device
+    needs_cuda
+    assert_equal 'true', run_ruby(<<~RUBY)
+      require 'support/gate'
+      stream = GpuEvent::Stream.create
+      context = stream.context
+      shared = Thread.new { Array.new(20) { GpuEvent::Event.create.record(stream).tap(&:native) } }.value
+      memory = context.current { Cuda.out('cuMemAlloc_v2', 1 << 26) }
+      gate = Gate.new(stream)
+      freeing = Thread.new { context.current { Cuda.call('cuMemFree_v2', memory) } }
+      sleep 0.1
+      opener = Thread.new { sleep(0.2).then { freeing.alive?.tap { gate.open } } }
+      shared.clear
+      GC.start
+      puts opener.value
+      freeing.join
+    RUBY
+  end
+
+  def test_the_backends_name_may_be_in_any_case
+    script = 'require "gpuevent"; puts GpuEvent.backend_info.backend'
+    assert_equal 'host', run_ruby(script, { 'GPUEVENT_BACKEND' => 'Host' })
   end
 
   def test_the_library_is_looked_for_in_order
@@ -71,34 +107,16 @@ class AbiTest < GpuEventTest
 
   private
 
-  def constants
-    plain = ABI.constants.to_h { [_1, ABI.const_get(_1)] }.select { |_, value| value.is_a?(Integer) }
-    statuses = ABI::STATUSES.each_with_index.to_h.transform_keys { _1 == :OK ? _1 : "ERROR_#{_1}" }
-    families = FAMILIES.map { |family| ABI.const_get(family).transform_keys { "#{family}_#{_1.upcase}" } }
-    plain.merge(statuses, ABI::EVENT_FLAGS, *families).transform_keys(&:to_s)
-  end
-
-  def layout_claims
-    ABI.constants.select { ABI.const_get(_1).is_a?(Class) }.flat_map do |name|
-      c_name = "evt#{name.to_s.gsub(/[A-Z]/) { "_#{_1.downcase}" }}"
-      layout = ABI.const_get(name).new.layout
-      ["sizeof(#{c_name}) == #{layout.size}", *layout.fields.flat_map { field_claims(c_name, _1) }]
+  def with_reporter
+    version = (ABI::VERSION_MAJOR << 16) | (ABI::VERSION_MINOR << 8)
+    functions = DESCRIPTION[:functions].map { _1[:name] }.map do |name|
+      result = name == 'evt_version' ? version : 0
+      %[long #{name}(void) { dprintf(1, "#{name} %d\\n", ruby_thread_has_gvl_p()); return #{result}; }\n]
     end
-  end
-
-  def field_claims(struct, field)
-    type = C_TYPES.fetch(field.type, "char[#{field.size}]")
-    ["offsetof(#{struct}, #{field.name}) == #{field.offset}",
-     "__builtin_types_compatible_p(__typeof__(((#{struct}*)0)->#{field.name}), #{type})"]
-  end
-
-  def ffi_type(parameter)
-    case parameter
-    when /^const char\*/ then :string
-    when /^evt_backend / then :int32
-    when /^(void\*|evt_\w+) / then :uint64
-    when /[*\[]/ then :pointer
-    else parameter[/size_t|u?int\d+/].to_sym
+    Dir.mktmpdir do |dir|
+      source = "#include <stdio.h>\nint ruby_thread_has_gvl_p(void);\n#{functions.join}"
+      compile(source, '-shared', '-fPIC', '-o', "#{dir}/reporter.so")
+      yield "#{dir}/reporter.so"
     end
   end
 

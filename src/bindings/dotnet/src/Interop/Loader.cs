@@ -11,7 +11,7 @@ namespace GpuEvent.Interop;
 internal static class Loader
 {
     internal const string Name = "libgpuevent.so.1";
-    internal const uint MinimumVersion = 1 << 16;
+    internal const uint MinimumVersion = (Native.EVT_VERSION_MAJOR << 16) | (Native.EVT_VERSION_MINOR << 8);
 
     private const string Cure = $"Install gpuevent, or set GPUEVENT_LIBRARY to the path of {Name}.";
 

@@ -1,221 +1,296 @@
+// Generated from gpuevent.h by src/bindings/generate. Do not edit.
+
 using System.Runtime.InteropServices;
 
 namespace GpuEvent.Interop;
 
 /// <summary>
-/// The functions of gpuevent.h. None suppresses the GC transition: any may wait inside the driver,
-/// and would then hold up every collection.
+/// The constants and functions of gpuevent.h. None suppresses the GC transition, so a call that
+/// blocks holds up no collection.
 /// </summary>
 internal static unsafe partial class Native
 {
-    internal const long EVT_FOREVER = -1;
-    internal const int EVT_IPC_HANDLE_SIZE = 64;
+    internal const int EVT_VERSION_MAJOR = 1;
+    internal const int EVT_VERSION_MINOR = 1;
+    internal const int EVT_VERSION_PATCH = 0;
+    internal const ulong EVT_INVALID_HANDLE = 18446744073709551615;
+    internal const int EVT_FOREVER = -1;
+    internal const int EVT_MAX_HANDLES = 16777216;
+    internal const int EVT_MAX_ARRAY = 1048576;
+    internal const int EVT_MAX_WATCHES = 4194304;
+    internal const int EVT_MAX_SAMPLES = 1048576;
+    internal const long EVT_MAX_DELAY_NS = 60000000000;
     internal const int EVT_MAX_NAME = 255;
+    internal const int EVT_MAX_TRACE_NAMES = 4096;
+    internal const int EVT_MAX_TRACE_ZONES = 16777216;
+    internal const int EVT_OK = 0;
+    internal const int EVT_ERROR_INVALID_ARGUMENT = 1;
+    internal const int EVT_ERROR_INVALID_HANDLE = 2;
+    internal const int EVT_ERROR_OUT_OF_MEMORY = 3;
+    internal const int EVT_ERROR_LIMIT = 4;
+    internal const int EVT_ERROR_UNSUPPORTED = 5;
+    internal const int EVT_ERROR_NO_DRIVER = 6;
+    internal const int EVT_ERROR_STUB_DRIVER = 7;
+    internal const int EVT_ERROR_DRIVER_TOO_OLD = 8;
+    internal const int EVT_ERROR_NO_DEVICE = 9;
+    internal const int EVT_ERROR_DISABLED = 10;
+    internal const int EVT_ERROR_FORKED = 11;
+    internal const int EVT_ERROR_SHUT_DOWN = 12;
+    internal const int EVT_ERROR_CONTEXT_LOST = 13;
+    internal const int EVT_ERROR_CONTEXT_MISMATCH = 14;
+    internal const int EVT_ERROR_DEVICE_FAULT = 15;
+    internal const int EVT_ERROR_NOT_RECORDED = 16;
+    internal const int EVT_ERROR_NOT_READY = 17;
+    internal const int EVT_ERROR_TIMING_DISABLED = 18;
+    internal const int EVT_ERROR_CAPTURED = 19;
+    internal const int EVT_ERROR_TIMEOUT = 20;
+    internal const int EVT_ERROR_CANCELLED = 21;
+    internal const int EVT_ERROR_IO = 22;
+    internal const int EVT_ERROR_DRIVER = 23;
+    internal const int EVT_BACKEND_AUTO = 0;
+    internal const int EVT_BACKEND_CUDA = 1;
+    internal const int EVT_BACKEND_OPENCL = 2;
+    internal const int EVT_BACKEND_HOST = 3;
+    internal const int EVT_STREAM_NON_BLOCKING = 1;
+    internal const int EVT_EXTERNAL = 1;
+    internal const int EVT_IF_RECORDED = 2;
+    internal const int EVT_DEFAULT = 0;
+    internal const int EVT_BLOCKING_SYNC = 1;
+    internal const int EVT_DISABLE_TIMING = 2;
+    internal const int EVT_INTERPROCESS = 4;
+    internal const int EVT_SPIN_SYNC = 256;
+    internal const int EVT_STATE_PENDING = 0;
+    internal const int EVT_STATE_COMPLETE = 1;
+    internal const int EVT_STATE_UNRECORDED = 2;
+    internal const int EVT_IPC_HANDLE_SIZE = 64;
+    internal const int EVT_BENCH_COLD = 1;
+    internal const int EVT_BENCH_FLUSH_BY_WRITING = 2;
+    internal const int EVT_BENCH_MANUAL_START = 4;
+    internal const int EVT_BENCH_NO_GATE = 8;
+    internal const int EVT_BENCH_NO_CALIBRATION = 16;
+    internal const int EVT_APPLIED_GATE = 1;
+    internal const int EVT_APPLIED_CALIBRATION = 2;
+    internal const int EVT_APPLIED_FLUSH = 4;
+    internal const int EVT_WARNING_DRIFT = 1;
+    internal const int EVT_WARNING_NOISE = 2;
+    internal const int EVT_WARNING_NO_WORK = 4;
+    internal const int EVT_WARNING_GATE_OPENED = 8;
+    internal const int EVT_STOP_NONE = 0;
+    internal const int EVT_STOP_CONVERGED = 1;
+    internal const int EVT_STOP_SAMPLE_LIMIT = 2;
+    internal const int EVT_STOP_TIME_LIMIT = 3;
+    internal const int EVT_STOP_FAILED = 4;
 
-    private const string Lib = Loader.Name;
-    private const StringMarshalling Utf8 = StringMarshalling.Utf8;
-
-    [LibraryImport(Lib)]
+    [LibraryImport(Loader.Name)]
     internal static partial uint evt_version();
 
-    [LibraryImport(Lib)]
-    internal static partial byte* evt_status_name(GpuStatus status);
+    [LibraryImport(Loader.Name)]
+    internal static partial byte* evt_status_name(GpuStatus @status);
 
-    [LibraryImport(Lib)]
+    [LibraryImport(Loader.Name)]
     internal static partial byte* evt_last_error();
 
-    [LibraryImport(Lib)]
+    [LibraryImport(Loader.Name)]
     internal static partial int evt_last_driver_error();
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_device_count(GpuBackend backend, out int count);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_device_count(GpuBackend @backend, out int @count);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_backend_describe(GpuBackend backend, ref evt_backend_info info);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_backend_describe(GpuBackend @backend, ref evt_backend_info @info);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_device_describe(GpuBackend backend, int device, ref evt_device_info info);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_device_describe(GpuBackend @backend, int @device, ref evt_device_info @info);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_context_open(GpuBackend backend, int device, out nint context);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_context_open(GpuBackend @backend, int @device, out nint @context);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_context_wrap(GpuBackend backend, nint native, out nint context);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_context_wrap(GpuBackend @backend, nint @native, out nint @context);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_context_native(nint context, out nint native);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_context_native(nint @context, out nint @native);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_context_info(nint context, ref evt_device_info info);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_context_info(nint @context, ref evt_device_info @info);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_context_push(nint context);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_context_push(nint @context);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_context_pop(nint context);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_context_pop(nint @context);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_context_synchronize(nint context);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_context_synchronize(nint @context);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_context_destroy(nint context);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_context_set_default(nint @context);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_create(nint context, CUStreamFlags flags, int priority, out nint stream);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_context_destroy(nint @context);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_wrap(nint context, nint native, out nint stream);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_create(nint @context, uint @flags, int @priority, out nint @stream);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_native(nint stream, out nint native);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_wrap(nint @context, nint @native, out nint @stream);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_context(nint stream, out nint context);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_native(nint @stream, out nint @native);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_query(nint stream, out int idle);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_context(nint @stream, out nint @context);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_synchronize(nint stream);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_query(nint @stream, out int @idle);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_synchronize_for(nint stream, long timeoutNs);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_synchronize(nint @stream);
 
-    [LibraryImport(Lib, StringMarshalling = Utf8)]
-    internal static partial GpuStatus evt_stream_set_name(nint stream, string name);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_synchronize_for(nint @stream, long @timeout_ns);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_wait_event(nint stream, nint e, StreamWaitOptions flags);
+    [LibraryImport(Loader.Name, StringMarshalling = StringMarshalling.Utf8)]
+    internal static partial GpuStatus evt_stream_set_name(nint @stream, string @name);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_wait_streams(nint[] waiters, nuint waiterCount, nint[] sources, nuint sourceCount);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_wait_event(nint @stream, nint @event, uint @flags);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_delay(nint stream, long ns);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_wait_streams(ReadOnlySpan<nint> @waiters, nuint @waiter_count, ReadOnlySpan<nint> @sources, nuint @source_count);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_stream_destroy(nint stream);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_delay(nint @stream, long @ns);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_create(nint context, CUEventFlags flags, out nint e);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_stream_destroy(nint @stream);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_wrap(nint context, nint native, CUEventFlags flags, out nint e);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_create(nint @context, uint @flags, out nint @event);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_native(nint e, out nint native);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_wrap(nint @context, nint @native, uint @flags, out nint @event);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_record(nint e, nint stream);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_native(nint @event, out nint @native);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_record_with_flags(nint e, nint stream, RecordOptions flags);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_record(nint @event, nint @stream);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_query(nint e, EventState* state);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_record_with_flags(nint @event, nint @stream, uint @flags);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_synchronize(nint e);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_record_context(nint @event, nint @context);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_synchronize_for(nint e, long timeoutNs);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_query(nint @event, EventState* @state);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_synchronize_any(nint[] events, nuint count, long timeoutNs, out nuint index);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_synchronize(nint @event);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_synchronize_all(nint[] events, nuint count, long timeoutNs);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_synchronize_for(nint @event, long @timeout_ns);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_elapsed_ms(nint start, nint end, double* ms);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_synchronize_any(ReadOnlySpan<nint> @events, nuint @count, long @timeout_ns, out nuint @index);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_timestamp_ns(nint e, out long ns);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_synchronize_all(ReadOnlySpan<nint> @events, nuint @count, long @timeout_ns);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_ipc_export(nint e, Span<byte> handle);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_elapsed_ms(nint @start, nint @end, double* @ms);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_ipc_open(nint context, ReadOnlySpan<byte> handle, out nint e);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_timestamp_ns(nint @event, out long @ns);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_destroy(nint e);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_ipc_export(nint @event, Span<byte> @handle);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_notifier_create(out nint notifier);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_ipc_open(nint @context, ReadOnlySpan<byte> @handle, out nint @event);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_notifier_fd(nint notifier, out int fd);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_destroy(nint @event);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_notifier_watch(nint notifier, nint e, ulong tag);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_notifier_create(out nint @notifier);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_notifier_watch_stream(nint notifier, nint stream, ulong tag);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_notifier_fd(nint @notifier, out int @fd);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_notifier_cancel(nint notifier, ulong tag);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_notifier_watch(nint @notifier, nint @event, ulong @tag);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_notifier_drain(nint notifier, Span<evt_completion> completions, nuint capacity, out nuint count);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_notifier_watch_stream(nint @notifier, nint @stream, ulong @tag);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_bench_create(nint stream, in evt_bench_options options, out nint bench);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_notifier_cancel(nint @notifier, ulong @tag);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_bench_next(nint bench, out int more);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_notifier_drain(nint @notifier, Span<evt_completion> @completions, nuint @capacity, out nuint @count);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_bench_start(nint bench);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_notifier_destroy(nint @notifier);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_bench_result(nint bench, ref evt_bench_stats stats);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_bench_create(nint @stream, in evt_bench_options @options, out nint @bench);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_bench_samples(nint bench, Span<double> ms, nuint capacity, out nuint count);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_bench_next(nint @bench, out int @more);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_bench_destroy(nint bench);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_bench_start(nint @bench);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_trace_create(in evt_trace_options options, out nint trace);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_bench_result(nint @bench, ref evt_bench_stats @stats);
 
-    [LibraryImport(Lib, StringMarshalling = Utf8)]
-    internal static partial GpuStatus evt_trace_begin(nint trace, nint stream, string name, out ulong zone);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_bench_samples(nint @bench, Span<double> @ms, nuint @capacity, out nuint @count);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_trace_end(nint trace, ulong zone);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_bench_destroy(nint @bench);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_trace_count(nint trace, ref evt_trace_counts counts);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_trace_create(in evt_trace_options @options, out nint @trace);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_trace_summary(nint trace, Span<evt_zone_stats> rows, nuint stride, nuint capacity, out nuint count);
+    [LibraryImport(Loader.Name, StringMarshalling = StringMarshalling.Utf8)]
+    internal static partial GpuStatus evt_trace_begin(nint @trace, nint @stream, string @name, out ulong @zone);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_trace_read(nint trace, ref ulong cursor, Span<evt_zone> zones, nuint stride, nuint capacity, out nuint count);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_trace_end(nint @trace, ulong @zone);
 
-    [LibraryImport(Lib, StringMarshalling = Utf8)]
-    internal static partial GpuStatus evt_trace_write(nint trace, string path, long timeoutNs);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_trace_count(nint @trace, ref evt_trace_counts @counts);
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_trace_destroy(nint trace);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_trace_summary(nint @trace, Span<evt_zone_stats> @rows, nuint @stride, nuint @capacity, out nuint @count);
 
-    [LibraryImport(Lib)]
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_trace_read(nint @trace, ref ulong @cursor, Span<evt_zone> @zones, nuint @stride, nuint @capacity, out nuint @count);
+
+    [LibraryImport(Loader.Name, StringMarshalling = StringMarshalling.Utf8)]
+    internal static partial GpuStatus evt_trace_write(nint @trace, string @path, long @timeout_ns);
+
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_trace_destroy(nint @trace);
+
+    [LibraryImport(Loader.Name)]
     internal static partial int evt_have_opencl();
 
-    [LibraryImport(Lib)]
+    [LibraryImport(Loader.Name)]
     internal static partial int evt_use_opencl();
 
-    [LibraryImport(Lib)]
+    [LibraryImport(Loader.Name)]
     internal static partial int evt_have_amd_blas();
 
-    [LibraryImport(Lib)]
+    [LibraryImport(Loader.Name)]
     internal static partial int evt_have_amd_fft();
 
-    [LibraryImport(Lib)]
-    internal static partial GpuStatus evt_set_use_opencl(int on);
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_set_use_opencl(int @on);
 
-    [LibraryImport(Lib)]
+    [LibraryImport(Loader.Name)]
     internal static partial GpuStatus evt_opencl_finish();
 }

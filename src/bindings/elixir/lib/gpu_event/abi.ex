@@ -1,59 +1,265 @@
 defmodule GpuEvent.ABI do
   @moduledoc false
-  # What gpuevent.h declares. A test compares all of it with the header.
-
-  statuses = ~w(invalid_argument invalid_handle out_of_memory limit unsupported no_driver
-    stub_driver driver_too_old no_device disabled forked shut_down context_lost context_mismatch
-    device_fault not_recorded not_ready timing_disabled captured timeout cancelled io driver)a
+  # Generated from gpuevent.h by src/bindings/generate. Do not edit.
 
   @constants %{
-    error: Enum.with_index(statuses, 1),
-    backend: [auto: 0, cuda: 1, opencl: 2, host: 3],
-    event: [default: 0, blocking_sync: 1, disable_timing: 2, interprocess: 4, spin_sync: 0x100],
-    state: [pending: 0, complete: 1, unrecorded: 2],
-    stream: [non_blocking: 1],
-    queue: [external: 1, if_recorded: 2],
-    bench: [cold: 1, flush_by_writing: 2, manual_start: 4, no_gate: 8, no_calibration: 16],
-    applied: [gate: 1, calibration: 2, flush: 4],
-    warning: [drift: 1, noise: 2, no_work: 4, gate_opened: 8],
-    stop: [none: 0, converged: 1, sample_limit: 2, time_limit: 3, failed: 4],
-    other: [forever: -1, ipc_handle_size: 64]
+    version: [
+      major: 1,
+      minor: 1,
+      patch: 0
+    ],
+    other: [
+      invalid_handle: 18_446_744_073_709_551_615,
+      forever: -1,
+      ok: 0,
+      ipc_handle_size: 64
+    ],
+    max: [
+      handles: 16_777_216,
+      array: 1_048_576,
+      watches: 4_194_304,
+      samples: 1_048_576,
+      delay_ns: 60_000_000_000,
+      name: 255,
+      trace_names: 4096,
+      trace_zones: 16_777_216
+    ],
+    error: [
+      invalid_argument: 1,
+      invalid_handle: 2,
+      out_of_memory: 3,
+      limit: 4,
+      unsupported: 5,
+      no_driver: 6,
+      stub_driver: 7,
+      driver_too_old: 8,
+      no_device: 9,
+      disabled: 10,
+      forked: 11,
+      shut_down: 12,
+      context_lost: 13,
+      context_mismatch: 14,
+      device_fault: 15,
+      not_recorded: 16,
+      not_ready: 17,
+      timing_disabled: 18,
+      captured: 19,
+      timeout: 20,
+      cancelled: 21,
+      io: 22,
+      driver: 23
+    ],
+    backend: [
+      auto: 0,
+      cuda: 1,
+      opencl: 2,
+      host: 3
+    ],
+    stream: [
+      non_blocking: 1
+    ],
+    queue: [
+      external: 1,
+      if_recorded: 2
+    ],
+    event: [
+      default: 0,
+      blocking_sync: 1,
+      disable_timing: 2,
+      interprocess: 4,
+      spin_sync: 256
+    ],
+    state: [
+      pending: 0,
+      complete: 1,
+      unrecorded: 2
+    ],
+    bench: [
+      cold: 1,
+      flush_by_writing: 2,
+      manual_start: 4,
+      no_gate: 8,
+      no_calibration: 16
+    ],
+    applied: [
+      gate: 1,
+      calibration: 2,
+      flush: 4
+    ],
+    warning: [
+      drift: 1,
+      noise: 2,
+      no_work: 4,
+      gate_opened: 8
+    ],
+    stop: [
+      none: 0,
+      converged: 1,
+      sample_limit: 2,
+      time_limit: 3,
+      failed: 4
+    ]
   }
 
-  all = fn names, type -> Enum.map(names, &{&1, type}) end
-  backend = {:enum, :backend}
-  name = {:chars, 256}
-
   @structs %{
-    evt_backend_info:
-      [size: :u32, backend: backend, driver_version: :i32, device_count: :i32] ++
-        [library: {:chars, 1024}],
+    evt_backend_info: [
+      size: :u32,
+      backend: {:enum, :backend},
+      driver_version: :i32,
+      device_count: :i32,
+      library: {:chars, 1024}
+    ],
     evt_device_info: [
       size: :u32,
-      backend: backend,
+      backend: {:enum, :backend},
       device: :i32,
       driver_version: :i32,
-      name: name
+      name: {:chars, 256}
     ],
-    evt_completion: [tag: :u64, status: :i32, driver_error: :i32],
-    evt_bench_options:
-      all.(~w(size flags warmup_runs min_samples max_samples reserved)a, :u32) ++
-        [max_time_ns: :i64, timeout_ns: :i64, target_noise: :f64],
-    evt_bench_stats:
-      [size: :u32, applied: {:bits, :applied}, warnings: {:bits, :warning}] ++
-        [stop_reason: {:enum, :stop}, count: :u64] ++
-        all.(~w(median_ms median_low_ms median_high_ms mean_ms min_ms max_ms)a, :f64) ++
-        all.(~w(q1_ms q3_ms p99_ms raw_median_ms offset_ms)a, :f64),
-    evt_trace_options:
-      all.(~w(size history_zones in_flight_zones reserved)a, :u32) ++ [label: :text],
-    evt_trace_counts:
-      [size: :u32, names: :u32] ++ all.(~w(open pending finished dropped overwritten)a, :u64),
-    evt_zone_stats:
-      [size: :u32, reserved: :u32, count: :u64] ++
-        all.(~w(total_ms min_ms max_ms median_ms p99_ms)a, :f64) ++ [name: name],
-    evt_zone:
-      [size: :u32, reserved: :u32, id: :u64, stream_id: :u64, begin_ns: :i64, end_ns: :i64] ++
-        [duration_ms: :f64, name: name, stream_name: name]
+    evt_completion: [
+      tag: :u64,
+      status: :i32,
+      driver_error: :i32
+    ],
+    evt_bench_options: [
+      size: :u32,
+      flags: {:bits, :bench},
+      warmup_runs: :u32,
+      min_samples: :u32,
+      max_samples: :u32,
+      reserved: :u32,
+      max_time_ns: :i64,
+      timeout_ns: :i64,
+      target_noise: :f64
+    ],
+    evt_bench_stats: [
+      size: :u32,
+      applied: {:bits, :applied},
+      warnings: {:bits, :warning},
+      stop_reason: {:enum, :stop},
+      count: :u64,
+      median_ms: :f64,
+      median_low_ms: :f64,
+      median_high_ms: :f64,
+      mean_ms: :f64,
+      min_ms: :f64,
+      max_ms: :f64,
+      q1_ms: :f64,
+      q3_ms: :f64,
+      p99_ms: :f64,
+      raw_median_ms: :f64,
+      offset_ms: :f64
+    ],
+    evt_trace_options: [
+      size: :u32,
+      history_zones: :u32,
+      in_flight_zones: :u32,
+      reserved: :u32,
+      label: :text
+    ],
+    evt_trace_counts: [
+      size: :u32,
+      names: :u32,
+      open: :u64,
+      pending: :u64,
+      finished: :u64,
+      dropped: :u64,
+      overwritten: :u64
+    ],
+    evt_zone_stats: [
+      size: :u32,
+      reserved: :u32,
+      count: :u64,
+      total_ms: :f64,
+      min_ms: :f64,
+      max_ms: :f64,
+      median_ms: :f64,
+      p99_ms: :f64,
+      name: {:chars, 256}
+    ],
+    evt_zone: [
+      size: :u32,
+      reserved: :u32,
+      id: :u64,
+      stream_id: :u64,
+      begin_ns: :i64,
+      end_ns: :i64,
+      duration_ms: :f64,
+      name: {:chars, 256},
+      stream_name: {:chars, 256}
+    ]
+  }
+
+  @blocking %{
+    evt_version: :never,
+    evt_last_driver_error: :never,
+    evt_device_count: :driver,
+    evt_backend_describe: :driver,
+    evt_device_describe: :driver,
+    evt_context_open: :driver,
+    evt_context_wrap: :driver,
+    evt_context_native: :driver,
+    evt_context_info: :driver,
+    evt_context_push: :driver,
+    evt_context_pop: :driver,
+    evt_context_synchronize: :gpu,
+    evt_context_set_default: :never,
+    evt_context_destroy: :driver,
+    evt_stream_create: :driver,
+    evt_stream_wrap: :driver,
+    evt_stream_native: :driver,
+    evt_stream_context: :driver,
+    evt_stream_query: :driver,
+    evt_stream_synchronize: :gpu,
+    evt_stream_synchronize_for: :gpu,
+    evt_stream_set_name: :never,
+    evt_stream_wait_event: :driver,
+    evt_stream_wait_streams: :driver,
+    evt_stream_delay: :driver,
+    evt_stream_destroy: :driver,
+    evt_create: :driver,
+    evt_wrap: :driver,
+    evt_native: :driver,
+    evt_record: :driver,
+    evt_record_with_flags: :driver,
+    evt_record_context: :driver,
+    evt_query: :never,
+    evt_synchronize: :gpu,
+    evt_synchronize_for: :gpu,
+    evt_synchronize_any: :gpu,
+    evt_synchronize_all: :gpu,
+    evt_elapsed_ms: :never,
+    evt_timestamp_ns: :driver,
+    evt_ipc_export: :driver,
+    evt_ipc_open: :driver,
+    evt_destroy: :driver,
+    evt_notifier_create: :never,
+    evt_notifier_fd: :never,
+    evt_notifier_watch: :never,
+    evt_notifier_watch_stream: :driver,
+    evt_notifier_cancel: :never,
+    evt_notifier_drain: :never,
+    evt_notifier_destroy: :driver,
+    evt_bench_create: :driver,
+    evt_bench_next: :gpu,
+    evt_bench_start: :gpu,
+    evt_bench_result: :never,
+    evt_bench_samples: :never,
+    evt_bench_destroy: :driver,
+    evt_trace_create: :never,
+    evt_trace_begin: :driver,
+    evt_trace_end: :driver,
+    evt_trace_count: :driver,
+    evt_trace_summary: :driver,
+    evt_trace_read: :driver,
+    evt_trace_write: :gpu,
+    evt_trace_destroy: :driver,
+    evt_have_opencl: :driver,
+    evt_use_opencl: :driver,
+    evt_have_amd_blas: :driver,
+    evt_have_amd_fft: :driver,
+    evt_set_use_opencl: :never,
+    evt_opencl_finish: :gpu
   }
 
   # Besides plain values, a parameter is one of:
@@ -63,69 +269,68 @@ defmodule GpuEvent.ABI do
   #   new: name    a new handle, which the collector destroys with the named function
   #   rows: type   takes a capacity; passes an array, its stride if rows have a size, the capacity
   #                and a place for the count
-  context = {:new, :evt_context_destroy}
-  stream = {:new, :evt_stream_destroy}
-  event = {:new, :evt_destroy}
-  ipc_handle = {:bytes, @constants.other[:ipc_handle_size]}
-
-  # These never wait for the driver, the GPU or a thread. Synchronizing is here only as a poll.
-  @quick %{
+  @functions %{
     evt_version: [],
-    evt_query: [:handle, out: {:enum, :state}],
-    evt_synchronize_for: [:handle, :i64],
-    evt_notifier_fd: [:handle, out: :i32],
-    evt_notifier_watch: [:handle, :handle, :u64],
-    evt_notifier_cancel: [:handle, :u64],
-    evt_notifier_drain: [:handle, rows: :evt_completion]
-  }
-
-  @dirty %{
-    evt_device_count: [backend, out: :i32],
-    evt_backend_describe: [backend, out: :evt_backend_info],
-    evt_device_describe: [backend, :i32, out: :evt_device_info],
-    evt_context_open: [backend, :i32, context],
-    evt_context_wrap: [backend, :u64, context],
-    evt_context_native: [:handle, out: :u64],
-    evt_context_info: [:handle, out: :evt_device_info],
+    evt_last_driver_error: [],
+    evt_device_count: [{:enum, :backend}, {:out, :i32}],
+    evt_backend_describe: [{:enum, :backend}, {:out, :evt_backend_info}],
+    evt_device_describe: [{:enum, :backend}, :i32, {:out, :evt_device_info}],
+    evt_context_open: [{:enum, :backend}, :i32, {:new, :evt_context_destroy}],
+    evt_context_wrap: [{:enum, :backend}, :u64, {:new, :evt_context_destroy}],
+    evt_context_native: [:handle, {:out, :u64}],
+    evt_context_info: [:handle, {:out, :evt_device_info}],
+    evt_context_push: [:handle],
+    evt_context_pop: [:handle],
     evt_context_synchronize: [:handle],
+    evt_context_set_default: [:handle],
     evt_context_destroy: [:handle],
-    evt_stream_create: [:handle, :u32, :i32, stream],
-    evt_stream_wrap: [:handle, :u64, stream],
-    evt_stream_native: [:handle, out: :u64],
-    evt_stream_context: [:handle, context],
-    evt_stream_query: [:handle, out: :i32],
+    evt_stream_create: [:handle, :u32, :i32, {:new, :evt_stream_destroy}],
+    evt_stream_wrap: [:handle, :u64, {:new, :evt_stream_destroy}],
+    evt_stream_native: [:handle, {:out, :u64}],
+    evt_stream_context: [:handle, {:new, :evt_context_destroy}],
+    evt_stream_query: [:handle, {:out, :i32}],
+    evt_stream_synchronize: [:handle],
     evt_stream_synchronize_for: [:handle, :i64],
     evt_stream_set_name: [:handle, :text],
     evt_stream_wait_event: [:handle, :handle, :u32],
     evt_stream_wait_streams: [:handles, :handles],
     evt_stream_delay: [:handle, :i64],
     evt_stream_destroy: [:handle],
-    evt_create: [:handle, :u32, event],
-    evt_wrap: [:handle, :u64, :u32, event],
-    evt_native: [:handle, out: :u64],
+    evt_create: [:handle, :u32, {:new, :evt_destroy}],
+    evt_wrap: [:handle, :u64, :u32, {:new, :evt_destroy}],
+    evt_native: [:handle, {:out, :u64}],
+    evt_record: [:handle, :handle],
     evt_record_with_flags: [:handle, :handle, :u32],
-    evt_synchronize_any: [:handles, :i64, out: :u64],
+    evt_record_context: [:handle, :handle],
+    evt_query: [:handle, {:out, {:enum, :state}}],
+    evt_synchronize: [:handle],
+    evt_synchronize_for: [:handle, :i64],
+    evt_synchronize_any: [:handles, :i64, {:out, :u64}],
     evt_synchronize_all: [:handles, :i64],
-    evt_elapsed_ms: [:handle, :handle, out: :f64],
-    evt_timestamp_ns: [:handle, out: :i64],
-    evt_ipc_export: [:handle, out: ipc_handle],
-    evt_ipc_open: [:handle, {:in, ipc_handle}, event],
+    evt_elapsed_ms: [:handle, :handle, {:out, :f64}],
+    evt_timestamp_ns: [:handle, {:out, :i64}],
+    evt_ipc_export: [:handle, {:out, {:bytes, 64}}],
+    evt_ipc_open: [:handle, {:in, {:bytes, 64}}, {:new, :evt_destroy}],
     evt_destroy: [:handle],
-    evt_notifier_create: [new: :evt_notifier_destroy],
+    evt_notifier_create: [{:new, :evt_notifier_destroy}],
+    evt_notifier_fd: [:handle, {:out, :i32}],
+    evt_notifier_watch: [:handle, :handle, :u64],
     evt_notifier_watch_stream: [:handle, :handle, :u64],
+    evt_notifier_cancel: [:handle, :u64],
+    evt_notifier_drain: [:handle, {:rows, :evt_completion}],
     evt_notifier_destroy: [:handle],
-    evt_bench_create: [:handle, in: :evt_bench_options, new: :evt_bench_destroy],
-    evt_bench_next: [:handle, out: :i32],
+    evt_bench_create: [:handle, {:in, :evt_bench_options}, {:new, :evt_bench_destroy}],
+    evt_bench_next: [:handle, {:out, :i32}],
     evt_bench_start: [:handle],
-    evt_bench_result: [:handle, out: :evt_bench_stats],
-    evt_bench_samples: [:handle, rows: :f64],
+    evt_bench_result: [:handle, {:out, :evt_bench_stats}],
+    evt_bench_samples: [:handle, {:rows, :f64}],
     evt_bench_destroy: [:handle],
-    evt_trace_create: [in: :evt_trace_options, new: :evt_trace_destroy],
-    evt_trace_begin: [:handle, :handle, :text, out: :u64],
+    evt_trace_create: [{:in, :evt_trace_options}, {:new, :evt_trace_destroy}],
+    evt_trace_begin: [:handle, :handle, :text, {:out, :u64}],
     evt_trace_end: [:handle, :u64],
-    evt_trace_count: [:handle, out: :evt_trace_counts],
-    evt_trace_summary: [:handle, rows: :evt_zone_stats],
-    evt_trace_read: [:handle, in_out: :u64, rows: :evt_zone],
+    evt_trace_count: [:handle, {:out, :evt_trace_counts}],
+    evt_trace_summary: [:handle, {:rows, :evt_zone_stats}],
+    evt_trace_read: [:handle, {:in_out, :u64}, {:rows, :evt_zone}],
     evt_trace_write: [:handle, :text, :i64],
     evt_trace_destroy: [:handle],
     evt_have_opencl: [],
@@ -136,8 +341,6 @@ defmodule GpuEvent.ABI do
     evt_opencl_finish: []
   }
 
-  @functions Map.merge(@quick, @dirty)
-
   @spec constants() :: %{atom() => keyword(integer())}
   def constants, do: @constants
 
@@ -147,6 +350,6 @@ defmodule GpuEvent.ABI do
   @spec functions() :: %{atom() => [term()]}
   def functions, do: @functions
 
-  @spec quick?(atom()) :: boolean()
-  def quick?(function), do: is_map_key(@quick, function)
+  @spec blocking(atom()) :: :never | :driver | :gpu
+  def blocking(function), do: Map.fetch!(@blocking, function)
 end

@@ -40,6 +40,8 @@ defmodule GpuEvent.Codec do
   @spec pack(term(), term()) :: [term()]
   def pack(:f64, value) when is_number(value), do: [<<value::float-native>>]
   def pack(:f64, other), do: refuse(other, "a number")
+  def pack({:bits, group}, value), do: pack(:u32, flags(group, value))
+  def pack({:enum, group}, name), do: pack(:i32, constant(group, name))
   def pack(:text, text), do: [{terminated(text)}]
   def pack({:bytes, size}, bytes) when is_binary(bytes) and byte_size(bytes) == size, do: [bytes]
   def pack({:bytes, size}, other), do: refuse(other, "#{size} bytes")

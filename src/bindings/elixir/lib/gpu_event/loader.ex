@@ -5,7 +5,7 @@ defmodule GpuEvent.Loader do
   alias GpuEvent.{ABI, NIF}
 
   @soname "libgpuevent.so.1"
-  @needed {1, 0, 0}
+  @needed {ABI.constants().version[:major], ABI.constants().version[:minor], 0}
 
   @spec functions() :: {:ok, %{atom() => reference()}} | GpuEvent.error()
   def functions do

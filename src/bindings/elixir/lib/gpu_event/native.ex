@@ -4,6 +4,9 @@ defmodule GpuEvent.Native do
 
   alias GpuEvent.{ABI, Codec, Loader, NIF}
 
+  # These never block, but a million samples or zones take longer than a normal scheduler may.
+  @long ~w(evt_bench_result evt_bench_samples evt_trace_create)a
+
   @doc "Gives `:ok` for no results, `{:ok, result}` for one, and `{:ok, results}` for more."
   @spec call(atom(), [term()]) :: :ok | {:ok, term()} | GpuEvent.error()
   def call(name, values) do
@@ -45,10 +48,13 @@ defmodule GpuEvent.Native do
   def prefix(status), do: "EVT_ERROR_#{status |> Atom.to_string() |> String.upcase(:ascii)}: "
 
   defp invoke(name, functions, arguments) do
-    if ABI.quick?(name),
+    if quick?(name, arguments),
       do: NIF.call_quick(functions[name], arguments),
       else: NIF.call_dirty(functions[name], arguments)
   end
+
+  defp quick?(:evt_synchronize_for, [_event, timeout]), do: timeout == 0
+  defp quick?(name, _arguments), do: ABI.blocking(name) == :never and name not in @long
 
   defp encode([], [], _functions), do: []
 

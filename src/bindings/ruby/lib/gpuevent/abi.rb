@@ -3,64 +3,332 @@
 require 'ffi'
 
 module GpuEvent
-  # The constants and structs of gpuevent.h that this gem uses. A test compares them with the header.
+  # Generated from gpuevent.h by src/bindings/generate. Do not edit.
   module ABI
     VERSION_MAJOR = 1
-    VERSION_MINOR = 0
+    VERSION_MINOR = 1
+    VERSION_PATCH = 0
+    INVALID_HANDLE = 18_446_744_073_709_551_615
     FOREVER = -1
+    MAX_HANDLES = 16_777_216
+    MAX_ARRAY = 1_048_576
+    MAX_WATCHES = 4_194_304
+    MAX_SAMPLES = 1_048_576
+    MAX_DELAY_NS = 60_000_000_000
     MAX_NAME = 255
-    IPC_HANDLE_SIZE = 64
+    MAX_TRACE_NAMES = 4096
+    MAX_TRACE_ZONES = 16_777_216
+    OK = 0
+    BACKEND_AUTO = 0
+    BACKEND_CUDA = 1
+    BACKEND_OPENCL = 2
+    BACKEND_HOST = 3
+    STREAM_NON_BLOCKING = 1
     EXTERNAL = 1
     IF_RECORDED = 2
+    DEFAULT = 0
+    BLOCKING_SYNC = 1
+    DISABLE_TIMING = 2
+    INTERPROCESS = 4
+    SPIN_SYNC = 256
+    STATE_PENDING = 0
+    STATE_COMPLETE = 1
+    STATE_UNRECORDED = 2
+    IPC_HANDLE_SIZE = 64
+    BENCH_COLD = 1
+    BENCH_FLUSH_BY_WRITING = 2
+    BENCH_MANUAL_START = 4
+    BENCH_NO_GATE = 8
+    BENCH_NO_CALIBRATION = 16
+    APPLIED_GATE = 1
+    APPLIED_CALIBRATION = 2
+    APPLIED_FLUSH = 4
+    WARNING_DRIFT = 1
+    WARNING_NOISE = 2
+    WARNING_NO_WORK = 4
+    WARNING_GATE_OPENED = 8
+    STOP_NONE = 0
+    STOP_CONVERGED = 1
+    STOP_SAMPLE_LIMIT = 2
+    STOP_TIME_LIMIT = 3
+    STOP_FAILED = 4
 
     # Each at the index of its value.
     STATUSES = %i[
-      OK INVALID_ARGUMENT INVALID_HANDLE OUT_OF_MEMORY LIMIT UNSUPPORTED NO_DRIVER STUB_DRIVER
-      DRIVER_TOO_OLD NO_DEVICE DISABLED FORKED SHUT_DOWN CONTEXT_LOST CONTEXT_MISMATCH DEVICE_FAULT
-      NOT_RECORDED NOT_READY TIMING_DISABLED CAPTURED TIMEOUT CANCELLED IO DRIVER
+      OK
+      INVALID_ARGUMENT
+      INVALID_HANDLE
+      OUT_OF_MEMORY
+      LIMIT
+      UNSUPPORTED
+      NO_DRIVER
+      STUB_DRIVER
+      DRIVER_TOO_OLD
+      NO_DEVICE
+      DISABLED
+      FORKED
+      SHUT_DOWN
+      CONTEXT_LOST
+      CONTEXT_MISMATCH
+      DEVICE_FAULT
+      NOT_RECORDED
+      NOT_READY
+      TIMING_DISABLED
+      CAPTURED
+      TIMEOUT
+      CANCELLED
+      IO
+      DRIVER
     ].freeze
 
-    EVENT_FLAGS = {
-      DEFAULT: 0, BLOCKING_SYNC: 1, DISABLE_TIMING: 2, INTERPROCESS: 4, SPIN_SYNC: 0x100
+    # Families of constants, keyed by the rest of their names.
+    BACKEND = {
+      auto: 0,
+      cuda: 1,
+      opencl: 2,
+      host: 3
+    }.freeze
+    STREAM = {
+      non_blocking: 1
+    }.freeze
+    QUEUE = {
+      external: 1,
+      if_recorded: 2
+    }.freeze
+    EVENT = {
+      default: 0,
+      blocking_sync: 1,
+      disable_timing: 2,
+      interprocess: 4,
+      spin_sync: 256
+    }.freeze
+    STATE = {
+      pending: 0,
+      complete: 1,
+      unrecorded: 2
+    }.freeze
+    BENCH = {
+      cold: 1,
+      flush_by_writing: 2,
+      manual_start: 4,
+      no_gate: 8,
+      no_calibration: 16
+    }.freeze
+    APPLIED = {
+      gate: 1,
+      calibration: 2,
+      flush: 4
+    }.freeze
+    WARNING = {
+      drift: 1,
+      noise: 2,
+      no_work: 4,
+      gate_opened: 8
+    }.freeze
+    STOP = {
+      none: 0,
+      converged: 1,
+      sample_limit: 2,
+      time_limit: 3,
+      failed: 4
     }.freeze
 
-    # Families of constants, keyed by the rest of their names.
-    STREAM = { NON_BLOCKING: 1 }.freeze
-    STATE = { pending: 0, complete: 1, unrecorded: 2 }.freeze
-    BACKEND = { auto: 0, cuda: 1, opencl: 2, host: 3 }.freeze
-    BENCH = { cold: 1, flush_by_writing: 2, manual_start: 4, no_gate: 8, no_calibration: 16 }.freeze
-    APPLIED = { gate: 1, calibration: 2, flush: 4 }.freeze
-    WARNING = { drift: 1, noise: 2, no_work: 4, gate_opened: 8 }.freeze
-    STOP = { none: 0, converged: 1, sample_limit: 2, time_limit: 3, failed: 4 }.freeze
-
-    # Takes pairs of a type and the names of the fields that have it.
-    def self.struct(*runs)
-      fields = runs.flat_map { |type, names| names.flat_map { |name| [name, type] } }
-      Class.new(FFI::Struct) { layout(*fields) }
+    # evt_backend_info
+    class BackendInfo < FFI::Struct
+      layout(
+        :size, :uint32,
+        :backend, :int32,
+        :driver_version, :int32,
+        :device_count, :int32,
+        :library, [:char, 1024]
+      )
     end
 
-    name_text = [:char, MAX_NAME + 1]
+    # evt_device_info
+    class DeviceInfo < FFI::Struct
+      layout(
+        :size, :uint32,
+        :backend, :int32,
+        :device, :int32,
+        :driver_version, :int32,
+        :name, [:char, 256]
+      )
+    end
 
-    BackendInfo = struct [:uint32, %i[size]], [:int32, %i[backend driver_version device_count]],
-                         [[:char, 1024], %i[library]]
-    DeviceInfo = struct [:uint32, %i[size]], [:int32, %i[backend device driver_version]],
-                        [[:char, 256], %i[name]]
-    Completion = struct [:uint64, %i[tag]], [:int32, %i[status driver_error]]
-    BenchOptions = struct [:uint32, %i[size flags warmup_runs min_samples max_samples reserved]],
-                          [:int64, %i[max_time_ns timeout_ns]], [:double, %i[target_noise]]
-    BenchStats = struct [:uint32, %i[size applied warnings]], [:int32, %i[stop_reason]],
-                        [:uint64, %i[count]],
-                        [:double, %i[median_ms median_low_ms median_high_ms mean_ms min_ms max_ms]],
-                        [:double, %i[q1_ms q3_ms p99_ms raw_median_ms offset_ms]]
-    TraceOptions = struct [:uint32, %i[size history_zones in_flight_zones reserved]],
-                          [:pointer, %i[label]]
-    TraceCounts = struct [:uint32, %i[size names]],
-                         [:uint64, %i[open pending finished dropped overwritten]]
-    ZoneStats = struct [:uint32, %i[size reserved]], [:uint64, %i[count]],
-                       [:double, %i[total_ms min_ms max_ms median_ms p99_ms]], [name_text, %i[name]]
-    Zone = struct [:uint32, %i[size reserved]], [:uint64, %i[id stream_id]],
-                  [:int64, %i[begin_ns end_ns]], [:double, %i[duration_ms]],
-                  [name_text, %i[name stream_name]]
+    # evt_completion
+    class Completion < FFI::Struct
+      layout(
+        :tag, :uint64,
+        :status, :int32,
+        :driver_error, :int32
+      )
+    end
+
+    # evt_bench_options
+    class BenchOptions < FFI::Struct
+      layout(
+        :size, :uint32,
+        :flags, :uint32,
+        :warmup_runs, :uint32,
+        :min_samples, :uint32,
+        :max_samples, :uint32,
+        :reserved, :uint32,
+        :max_time_ns, :int64,
+        :timeout_ns, :int64,
+        :target_noise, :double
+      )
+    end
+
+    # evt_bench_stats
+    class BenchStats < FFI::Struct
+      layout(
+        :size, :uint32,
+        :applied, :uint32,
+        :warnings, :uint32,
+        :stop_reason, :int32,
+        :count, :uint64,
+        :median_ms, :double,
+        :median_low_ms, :double,
+        :median_high_ms, :double,
+        :mean_ms, :double,
+        :min_ms, :double,
+        :max_ms, :double,
+        :q1_ms, :double,
+        :q3_ms, :double,
+        :p99_ms, :double,
+        :raw_median_ms, :double,
+        :offset_ms, :double
+      )
+    end
+
+    # evt_trace_options
+    class TraceOptions < FFI::Struct
+      layout(
+        :size, :uint32,
+        :history_zones, :uint32,
+        :in_flight_zones, :uint32,
+        :reserved, :uint32,
+        :label, :pointer
+      )
+    end
+
+    # evt_trace_counts
+    class TraceCounts < FFI::Struct
+      layout(
+        :size, :uint32,
+        :names, :uint32,
+        :open, :uint64,
+        :pending, :uint64,
+        :finished, :uint64,
+        :dropped, :uint64,
+        :overwritten, :uint64
+      )
+    end
+
+    # evt_zone_stats
+    class ZoneStats < FFI::Struct
+      layout(
+        :size, :uint32,
+        :reserved, :uint32,
+        :count, :uint64,
+        :total_ms, :double,
+        :min_ms, :double,
+        :max_ms, :double,
+        :median_ms, :double,
+        :p99_ms, :double,
+        :name, [:char, 256]
+      )
+    end
+
+    # evt_zone
+    class Zone < FFI::Struct
+      layout(
+        :size, :uint32,
+        :reserved, :uint32,
+        :id, :uint64,
+        :stream_id, :uint64,
+        :begin_ns, :int64,
+        :end_ns, :int64,
+        :duration_ms, :double,
+        :name, [:char, 256],
+        :stream_name, [:char, 256]
+      )
+    end
+
+    # The result, the arguments, and whether it can block. A handle is a :uint64.
+    FUNCTIONS = {
+      evt_version: [:uint32, [], :never],
+      evt_status_name: [:string, %i[int32], :never],
+      evt_last_error: [:string, [], :never],
+      evt_last_driver_error: [:int32, [], :never],
+      evt_device_count: [:int32, %i[int32 pointer], :driver],
+      evt_backend_describe: [:int32, %i[int32 pointer], :driver],
+      evt_device_describe: [:int32, %i[int32 int32 pointer], :driver],
+      evt_context_open: [:int32, %i[int32 int32 pointer], :driver],
+      evt_context_wrap: [:int32, %i[int32 uint64 pointer], :driver],
+      evt_context_native: [:int32, %i[uint64 pointer], :driver],
+      evt_context_info: [:int32, %i[uint64 pointer], :driver],
+      evt_context_push: [:int32, %i[uint64], :driver],
+      evt_context_pop: [:int32, %i[uint64], :driver],
+      evt_context_synchronize: [:int32, %i[uint64], :gpu],
+      evt_context_set_default: [:int32, %i[uint64], :never],
+      evt_context_destroy: [:int32, %i[uint64], :driver],
+      evt_stream_create: [:int32, %i[uint64 uint32 int32 pointer], :driver],
+      evt_stream_wrap: [:int32, %i[uint64 uint64 pointer], :driver],
+      evt_stream_native: [:int32, %i[uint64 pointer], :driver],
+      evt_stream_context: [:int32, %i[uint64 pointer], :driver],
+      evt_stream_query: [:int32, %i[uint64 pointer], :driver],
+      evt_stream_synchronize: [:int32, %i[uint64], :gpu],
+      evt_stream_synchronize_for: [:int32, %i[uint64 int64], :gpu],
+      evt_stream_set_name: [:int32, %i[uint64 string], :never],
+      evt_stream_wait_event: [:int32, %i[uint64 uint64 uint32], :driver],
+      evt_stream_wait_streams: [:int32, %i[pointer size_t pointer size_t], :driver],
+      evt_stream_delay: [:int32, %i[uint64 int64], :driver],
+      evt_stream_destroy: [:int32, %i[uint64], :driver],
+      evt_create: [:int32, %i[uint64 uint32 pointer], :driver],
+      evt_wrap: [:int32, %i[uint64 uint64 uint32 pointer], :driver],
+      evt_native: [:int32, %i[uint64 pointer], :driver],
+      evt_record: [:int32, %i[uint64 uint64], :driver],
+      evt_record_with_flags: [:int32, %i[uint64 uint64 uint32], :driver],
+      evt_record_context: [:int32, %i[uint64 uint64], :driver],
+      evt_query: [:int32, %i[uint64 pointer], :never],
+      evt_synchronize: [:int32, %i[uint64], :gpu],
+      evt_synchronize_for: [:int32, %i[uint64 int64], :gpu],
+      evt_synchronize_any: [:int32, %i[pointer size_t int64 pointer], :gpu],
+      evt_synchronize_all: [:int32, %i[pointer size_t int64], :gpu],
+      evt_elapsed_ms: [:int32, %i[uint64 uint64 pointer], :never],
+      evt_timestamp_ns: [:int32, %i[uint64 pointer], :driver],
+      evt_ipc_export: [:int32, %i[uint64 pointer], :driver],
+      evt_ipc_open: [:int32, %i[uint64 pointer pointer], :driver],
+      evt_destroy: [:int32, %i[uint64], :driver],
+      evt_notifier_create: [:int32, %i[pointer], :never],
+      evt_notifier_fd: [:int32, %i[uint64 pointer], :never],
+      evt_notifier_watch: [:int32, %i[uint64 uint64 uint64], :never],
+      evt_notifier_watch_stream: [:int32, %i[uint64 uint64 uint64], :driver],
+      evt_notifier_cancel: [:int32, %i[uint64 uint64], :never],
+      evt_notifier_drain: [:int32, %i[uint64 pointer size_t pointer], :never],
+      evt_notifier_destroy: [:int32, %i[uint64], :driver],
+      evt_bench_create: [:int32, %i[uint64 pointer pointer], :driver],
+      evt_bench_next: [:int32, %i[uint64 pointer], :gpu],
+      evt_bench_start: [:int32, %i[uint64], :gpu],
+      evt_bench_result: [:int32, %i[uint64 pointer], :never],
+      evt_bench_samples: [:int32, %i[uint64 pointer size_t pointer], :never],
+      evt_bench_destroy: [:int32, %i[uint64], :driver],
+      evt_trace_create: [:int32, %i[pointer pointer], :never],
+      evt_trace_begin: [:int32, %i[uint64 uint64 string pointer], :driver],
+      evt_trace_end: [:int32, %i[uint64 uint64], :driver],
+      evt_trace_count: [:int32, %i[uint64 pointer], :driver],
+      evt_trace_summary: [:int32, %i[uint64 pointer size_t size_t pointer], :driver],
+      evt_trace_read: [:int32, %i[uint64 pointer pointer size_t size_t pointer], :driver],
+      evt_trace_write: [:int32, %i[uint64 string int64], :gpu],
+      evt_trace_destroy: [:int32, %i[uint64], :driver],
+      evt_have_opencl: [:int32, [], :driver],
+      evt_use_opencl: [:int32, [], :driver],
+      evt_have_amd_blas: [:int32, [], :driver],
+      evt_have_amd_fft: [:int32, [], :driver],
+      evt_set_use_opencl: [:int32, %i[int32], :never],
+      evt_opencl_finish: [:int32, [], :gpu]
+    }.freeze
   end
   private_constant :ABI
 end

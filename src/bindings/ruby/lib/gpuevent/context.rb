@@ -13,7 +13,7 @@ module GpuEvent
     module_function
 
     def number(backend)
-      named = ENV.fetch('GPUEVENT_BACKEND', '')
+      named = ENV.fetch('GPUEVENT_BACKEND', '').downcase
       Values.choice('the backend', backend || (named.empty? ? :cuda : named.to_sym), ABI::BACKEND)
     end
 

@@ -6,18 +6,21 @@ require_relative 'wait'
 module GpuEvent
   # A point in a stream's work.
   class Event < Handle
+    FLAGS = ABI::EVENT.transform_keys(&:upcase).freeze
+    private_constant :FLAGS
+
     class << self
       # The flags are :DEFAULT, :BLOCKING_SYNC, :DISABLE_TIMING, :INTERPROCESS and :SPIN_SYNC, as
       # symbols, arrays or integers.
       def create(*flags, context: nil, &block)
-        bits = Values.flags(flags, ABI::EVENT_FLAGS)
+        bits = Values.flags(flags, FLAGS)
         make(block) { |out| Native.evt_create(Values.context(context), bits, out) }
       end
 
       # Borrows a CUevent, or with an OpenCL context a cl_event, given as an address or an
       # FFI::Pointer. The flags say how it was made. It must live until #destroy.
       def wrap(native, *flags, context: nil, &block)
-        bits = Values.flags(flags, ABI::EVENT_FLAGS)
+        bits = Values.flags(flags, FLAGS)
         make(block) { Native.evt_wrap(Values.context(context), Values.address(native), bits, _1) }
       end
 
@@ -40,8 +43,6 @@ module GpuEvent
       private
 
       def release(handle) = Native.evt_destroy(handle)
-
-      def release_unused(handle) = Native.evt_destroy_unused(handle)
     end
 
     # Marks the work queued on the stream so far. In a graph capture, `external` makes a node that

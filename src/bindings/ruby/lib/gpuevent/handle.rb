@@ -26,9 +26,7 @@ module GpuEvent
       end
 
       # Made here so that it does not refer to the object.
-      def finalizer(cell) = ->(_id) { cell.pop&.then { release_unused(_1) } }
-
-      def release_unused(handle) = release(handle)
+      def finalizer(cell) = ->(_id) { cell.pop&.then { release(_1) } }
     end
 
     def initialize(handle)

@@ -6,7 +6,7 @@ require_relative 'wait'
 module GpuEvent
   # A queue of GPU work.
   class Stream < Handle
-    FLAGS = { DEFAULT: 0, **ABI::STREAM }.freeze
+    FLAGS = { DEFAULT: 0, **ABI::STREAM.transform_keys(&:upcase) }.freeze
     WAIT_FLAGS = { DEFAULT: 0, EXTERNAL: ABI::EXTERNAL }.freeze
     private_constant :FLAGS, :WAIT_FLAGS
 
@@ -35,8 +35,6 @@ module GpuEvent
       private
 
       def release(handle) = Native.evt_stream_destroy(handle)
-
-      def release_unused(handle) = Native.evt_stream_destroy_unused(handle)
     end
 
     # The address of the CUstream or cl_command_queue, lent until #destroy.
