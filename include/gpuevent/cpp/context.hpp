@@ -7,6 +7,7 @@
 
 #include "error.hpp"
 #include "owner.hpp"
+#include "time.hpp"
 
 namespace gpuevent {
 
@@ -108,6 +109,24 @@ public:
     Scope push() const { return Scope(handle()); }
 
     void synchronize() const { check(evt_context_synchronize(handle())); }
+
+    // False if time ran out; the work goes on. It has the limits of evt_record_context.
+    [[nodiscard]] bool synchronize_for(Timeout timeout) const {
+        // Making an event in a CUDA context can block in the driver, past the timeout. Making one
+        // in none would start the default backend, which a context of another kind does not need.
+        const bool on_cuda = info().backend == EVT_BACKEND_CUDA;
+        evt_event event = nullptr;
+        check(evt_create(on_cuda ? nullptr : handle(), EVT_DISABLE_TIMING, &event));
+        const detail::EventOwner owner(event);
+        check(evt_record_context(event, handle()));
+        return detail::finished_in_time(evt_synchronize_for(event, timeout.ns()));
+    }
+
+    // Makes it the default context of every thread that has no current one. That outlasts this
+    // object.
+    void set_default() const { check(evt_context_set_default(handle())); }
+
+    static void clear_default() { check(evt_context_set_default(nullptr)); }
 
 private:
     Context(detail::Adopted /*tag*/, evt_context context) noexcept : Owner(context) {}

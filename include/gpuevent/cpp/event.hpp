@@ -97,6 +97,11 @@ public:
                                     static_cast<std::uint32_t>(flags)));
     }
 
+    // Marks the work queued so far on every stream of the context; by default, the event's own.
+    void record_context(ContextRef context = {}) const {
+        check(evt_record_context(handle(), context.handle()));
+    }
+
     [[nodiscard]] EventState state() const {
         std::int32_t state = EVT_STATE_PENDING;
         check(evt_query(handle(), &state));

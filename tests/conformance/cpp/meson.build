@@ -1,4 +1,4 @@
-conformance_sources += files('events_test.cpp', 'measure_test.cpp')
+conformance_sources += files('context_test.cpp', 'events_test.cpp', 'measure_test.cpp')
 
 test(
   'cpp-calls',
