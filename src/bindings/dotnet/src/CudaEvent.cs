@@ -152,6 +152,17 @@ public class CudaEvent : IDisposable
         handle.Check(Native.evt_record_with_flags(handle.Value, queue.Value, (uint)options), queue);
     }
 
+    /// <summary>
+    /// Records the event after the work queued so far on every stream of the context, by default its own.
+    /// On CUDA it needs 12.5. It throws <see cref="GpuStatus.Captured"/> during a graph capture on a blocking
+    /// stream or a <see cref="CudaStream"/>, and breaks any other capture in the context.
+    /// </summary>
+    public void RecordContext(GpuContext? context = null)
+    {
+        (Handle handle, Handle whole) = (_handle, GpuContext.HandleOf(context));
+        handle.Check(Native.evt_record_context(handle.Value, whole.Value), whole);
+    }
+
     /// <summary>Whether the event is complete. A never-recorded one throws <see cref="CUResult.ErrorInvalidValue"/>.</summary>
     public bool Query() => State switch
     {

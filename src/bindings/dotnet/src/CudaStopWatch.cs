@@ -1,10 +1,11 @@
 namespace GpuEvent;
 
-/// <summary>A pair of events on one stream. For short kernels, <see cref="GpuBench"/> is more exact.</summary>
+/// <summary>A pair of events on one stream or context. For short kernels, <see cref="GpuBench"/> is more exact.</summary>
 public sealed class CudaStopWatch : IDisposable
 {
     private readonly CudaStream? _stream;
     private readonly CUstream _native;
+    private readonly bool _wholeContext;
 
     /// <summary>Times the default stream.</summary>
     public CudaStopWatch()
@@ -36,13 +37,22 @@ public sealed class CudaStopWatch : IDisposable
         StopEvent = new CudaEvent(flags, context);
     }
 
+    /// <summary>Times every stream of a context, and reads some microseconds high. See <see cref="CudaEvent.RecordContext"/>.</summary>
+    public CudaStopWatch(GpuContext context, CUEventFlags flags = CUEventFlags.Default)
+    {
+        ArgumentNullException.ThrowIfNull(context);
+        _wholeContext = true;
+        StartEvent = new CudaEvent(flags, context);
+        StopEvent = new CudaEvent(flags, context);
+    }
+
     /// <summary>The event that <see cref="Start"/> records.</summary>
     public CudaEvent StartEvent { get; }
 
     /// <summary>The event that <see cref="Stop"/> records.</summary>
     public CudaEvent StopEvent { get; }
 
-    /// <summary>The stream that is timed.</summary>
+    /// <summary>The stream that is timed; the null stream if a context is.</summary>
     public CUstream Stream => _stream?.Stream ?? _native;
 
     /// <summary>Marks the beginning, after the work queued so far.</summary>
@@ -70,7 +80,11 @@ public sealed class CudaStopWatch : IDisposable
 
     private void Record(CudaEvent mark)
     {
-        if (_stream is null)
+        if (_wholeContext)
+        {
+            mark.RecordContext();
+        }
+        else if (_stream is null)
         {
             mark.Record(_native);
         }

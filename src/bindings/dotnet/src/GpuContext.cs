@@ -3,8 +3,9 @@ using GpuEvent.Interop;
 namespace GpuEvent;
 
 /// <summary>
-/// A device's context. Where one is optional, null means the thread's current CUDA context, else
-/// device 0's primary one. What was made from a context works on after it is disposed of.
+/// A device's context. Where one is optional, null means the thread's current CUDA context, else the one
+/// given to <see cref="SetDefault"/>, else device 0's primary one.
+/// What was made from a context works on after it is disposed of.
 /// </summary>
 public sealed class GpuContext : IDisposable
 {
@@ -47,6 +48,15 @@ public sealed class GpuContext : IDisposable
         return new GpuContext(context);
     }
 
+    /// <summary>Undoes <see cref="SetDefault"/>.</summary>
+    public static void ClearDefault() => Handle.Default.Check(Native.evt_context_set_default(0));
+
+    /// <summary>
+    /// Makes it the default of every thread that has no current context, such as the one that goes on
+    /// after an await. That lasts after it is disposed of.
+    /// </summary>
+    public void SetDefault() => Handle.Check(Native.evt_context_set_default(Handle.Value));
+
     /// <summary>Makes the context current on this thread, for your own CUDA calls. Do not await before <see cref="Pop"/>.</summary>
     public void Push() => Handle.Check(Native.evt_context_push(Handle.Value));
 
@@ -56,8 +66,50 @@ public sealed class GpuContext : IDisposable
     /// <summary>Blocks until all the context's work is done.</summary>
     public void Synchronize() => Handle.Check(Native.evt_context_synchronize(Handle.Value));
 
+    /// <summary>Blocks until the work queued so far is done. A finite timeout has the limits of <see cref="CudaEvent.RecordContext"/>.</summary>
+    /// <returns>False if the time ran out. The work goes on.</returns>
+    public bool Synchronize(TimeSpan timeout)
+    {
+        if (Marshalling.Limit(timeout) == Native.EVT_FOREVER)
+        {
+            Synchronize();
+            return true;
+        }
+        using CudaEvent mark = NewEvent();
+        mark.RecordContext(this);
+        return mark.Synchronize(timeout);
+    }
+
+    /// <summary>
+    /// Waits for the work queued so far without holding a thread. Cancelling ends the wait, not the work.
+    /// It has the limits of <see cref="CudaEvent.RecordContext"/>.
+    /// </summary>
+    public Task WaitAsync(CancellationToken cancellationToken = default) => WaitAsync(Timeout.InfiniteTimeSpan, cancellationToken);
+
+    /// <inheritdoc cref="WaitAsync(CancellationToken)"/>
+    /// <returns>False if the time ran out.</returns>
+    public Task<bool> WaitAsync(TimeSpan timeout, CancellationToken cancellationToken = default)
+    {
+        // Misuse is thrown at once; what the GPU says goes into the task.
+        _ = Handle.Value;
+        _ = Marshalling.Limit(timeout);
+        return Run();
+
+        async Task<bool> Run()
+        {
+            cancellationToken.ThrowIfCancellationRequested();
+            using CudaEvent mark = NewEvent();
+            mark.RecordContext(this);
+            return await mark.WaitAsync(timeout, cancellationToken).ConfigureAwait(false);
+        }
+    }
+
     /// <summary>Releases the handle, without waiting for the GPU.</summary>
     public void Dispose() => Handle.Dispose();
 
     internal static Handle HandleOf(GpuContext? context) => context?.Handle ?? Handle.Default;
+
+    // Making an event in a CUDA context can block in the driver, past a timeout. Making one in none
+    // would start the default backend, which a context of another kind does not need.
+    private CudaEvent NewEvent() => new(CUEventFlags.DisableTiming, Info.Backend == GpuBackend.Cuda ? null : this);
 }

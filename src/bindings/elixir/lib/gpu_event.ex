@@ -10,7 +10,7 @@ defmodule GpuEvent do
   blocks a normal scheduler.
   """
 
-  alias GpuEvent.{ABI, Event, Loader, Native, Notifier, Stream}
+  alias GpuEvent.{ABI, Context, Event, Loader, Native, Notifier, Stream}
 
   @type error :: {:error, String.t()}
 
@@ -65,11 +65,13 @@ defmodule GpuEvent do
 
   @doc """
   Asks for one message, `{:gpuevent, ref, :ok | {:error, message}}`, when the event's current
-  record, or the work queued on the stream so far, is done. Gives the `ref`.
+  record, or the work queued on the stream or the context so far, is done. Gives the `ref`.
 
   The watch ends if the calling process does.
   """
-  @spec watch(Event.t() | Stream.t()) :: reference() | error()
+  @spec watch(Event.t() | Stream.t() | Context.t()) :: reference() | error()
+  def watch(%{__struct__: Context} = context), do: Context.with_record(context, &watch/1)
+
   def watch(%{__struct__: module, ref: ref}) when module in [Event, Stream] do
     kind = if module == Event, do: :event, else: :stream
     with {:ok, watch} <- Notifier.watch([{kind, ref}], :all), do: watch

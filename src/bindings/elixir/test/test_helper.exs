@@ -4,7 +4,13 @@ with {:error, message} <- GpuEvent.Stream.context(nil), do: Mix.raise(message)
 GpuEvent.Gate.load()
 
 # A test tagged with what this machine lacks is skipped.
-present = [cuda: GpuEvent.Case.backend() == :cuda, opencl: GpuEvent.OCL.use_opencl()]
+backend = GpuEvent.Case.backend()
+
+present = [
+  cuda: backend == :cuda,
+  test_driver: GpuEvent.backend_info(backend).library =~ "fakecuda",
+  opencl: GpuEvent.OCL.use_opencl()
+]
 
 ExUnit.start(
   exclude: for({tag, false} <- present, do: tag),

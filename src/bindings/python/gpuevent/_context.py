@@ -6,18 +6,21 @@ import os
 from contextlib import contextmanager
 from ctypes import byref, c_int32, c_void_p
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from . import _abi, _blocking
 from ._errors import check
 from ._handle import Handle, handle_of
 from ._library import lib
-from ._values import address, filled, int32, name_of, native_of, to_record
+from ._values import address, filled, int32, name_of, native_of, timeout_ns, to_record
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Generator, Iterator
 
     from typing_extensions import Self
+
+    from ._event import Event
 
 Backend = Literal["auto", "cuda", "opencl", "host"]
 
@@ -77,7 +80,13 @@ def devices(backend: Backend | None = None) -> list[DeviceInfo]:
 class Context(Handle):
     """A device's shared context: on CUDA the primary one, which PyTorch and CuPy use too.
 
-    With no arguments, the default one: the thread's current CUDA context, else device 0's.
+    With no arguments, the default one: the thread's current CUDA context, else the one given
+    to `set_default`, else device 0's.
+
+    `await context`, `synchronize(timeout)`, `Event.record(context)` and `Timer(context)` cover
+    the work queued so far on all its streams, such as JAX's, which have no name. On CUDA they
+    need 12.5. They raise during a graph capture on a blocking stream, on one of ours, or on this
+    thread's current PyTorch or CuPy stream. They break any other capture in the context.
     """
 
     _destroy = lib.evt_context_destroy
@@ -111,9 +120,37 @@ class Context(Handle):
         finally:
             check(lib.evt_context_pop(self._handle))
 
-    def synchronize(self) -> None:
-        """Blocks until all the context's work is done."""
-        _blocking.call_aside(lambda: lib.evt_context_synchronize(self._handle))
+    def set_default(self) -> None:
+        """Makes it the default of every thread with no current context, even once it is closed."""
+        check(lib.evt_context_set_default(self._handle))
+
+    @staticmethod
+    def clear_default() -> None:
+        """Undoes `set_default`."""
+        check(lib.evt_context_set_default(None))
+
+    def synchronize(self, timeout: float | None = None) -> None:
+        """Blocks until all the context's work is done, or raises TimeoutError after `timeout` s."""
+        if timeout_ns(timeout) == _abi.FOREVER:  # this way needs no CUDA 12.5
+            _blocking.call_aside(lambda: lib.evt_context_synchronize(self._handle))
+            return
+        with self._new_event() as event:
+            event.record(self).synchronize(timeout)
+
+    def __await__(self) -> Generator[Any, None, None]:
+        with self._new_event() as event:
+            yield from event.record(self).__await__()
+
+    @cached_property
+    def _on_cuda(self) -> bool:
+        return self.info.backend == "cuda"
+
+    def _new_event(self) -> Event:
+        from ._event import Event  # noqa: PLC0415 - that module imports this one
+
+        # Making an event in a CUDA context can block in the driver, past a timeout. Making one in
+        # none would start the default backend, which a context of another kind does not need.
+        return Event(enable_timing=False, context=None if self._on_cuda else self)
 
 
 def context_handle(context: Context | None) -> c_void_p | None:

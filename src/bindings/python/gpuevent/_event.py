@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from ctypes import (
     Array,
     byref,
@@ -134,8 +135,8 @@ class Event(Handle):
         """The CUevent, lent until this event is closed; or the current record's cl_event."""
         return native_of(lib.evt_native, self._handle)
 
-    def record(self, stream: StreamLike | None = None, external: bool = False) -> Self:
-        """Marks the work queued on the stream so far.
+    def record(self, stream: StreamLike | Context | None = None, external: bool = False) -> Self:
+        """Marks the work queued so far on the stream, or on every stream of a `Context`.
 
         With no stream: the default one of the event's context if it was given one, else PyTorch's
         current stream, else the default stream. In a graph capture, `external` makes a node that
@@ -149,6 +150,8 @@ class Event(Handle):
             elif (target := _known_stream(id(stream))) is not None:
                 arguments = (self._argument, target._argument)
                 self._route = (stream, arguments, target)
+            elif isinstance(stream, Context):
+                return self._record_context(stream, external)
             else:
                 own_default = stream is None and self._has_context
                 target = DEFAULT_STREAM if own_default else as_stream(stream)
@@ -157,6 +160,16 @@ class Event(Handle):
             check(_record_with_flags(*arguments, _abi.EXTERNAL))
         elif status := _record(*arguments):
             raise last_error(status)
+        return self
+
+    def _record_context(self, context: Context, external: bool) -> Self:
+        if external:
+            raise ValueError("an external record needs a stream, not a context")
+        # The library refuses to break a capture, but sees only those of streams with a handle.
+        with ExitStack() as visible:
+            for pointer in _foreign.current_streams() if context._on_cuda else ():
+                visible.enter_context(Stream.wrap(pointer))
+            check(lib.evt_record_context(self._handle, context._handle))
         return self
 
     def wait(self, stream: StreamLike | None = None, *, external: bool = False) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 from ._context import Context, default_backend
 from ._values import address
 
+_LAST_DEFAULT_STREAM = 2  # after 0 come the legacy and the per-thread stream
+
 
 def _is_instance(value: object, module: str, *classes: str) -> bool:
     loaded = sys.modules.get(module)
@@ -56,11 +58,13 @@ def _follows_torch() -> bool:
     return default_backend() in ("cuda", "auto")
 
 
-def torch_current_stream() -> tuple[int, int] | None:
+def torch_current_stream(any_backend: bool = False) -> tuple[int, int] | None:
     """Its device and pointer, if PyTorch has started CUDA and no other backend was asked for."""
     torch: Any = sys.modules.get("torch")
     try:
-        if torch is None or not torch.cuda.is_initialized() or not _follows_torch():
+        if torch is None or not torch.cuda.is_initialized():
+            return None
+        if not (any_backend or _follows_torch()):
             return None
         if torch.version.cuda is None:  # a ROCm build, whose streams are not CUDA's
             return None
@@ -73,3 +77,17 @@ def torch_current_stream() -> tuple[int, int] | None:
     except AttributeError:
         stream = torch.cuda.current_stream()
         return stream.device.index, stream.cuda_stream
+
+
+def _cupy_current_stream() -> int:
+    cuda: Any = sys.modules.get("cupy.cuda")
+    try:
+        return 0 if cuda.runtime.is_hip else address(cuda.get_current_stream().ptr)
+    except AttributeError:  # it is not imported, or not yet wholly
+        return 0
+
+
+def current_streams() -> list[int]:
+    """PyTorch's and CuPy's current CUDA streams, but for the default ones."""
+    _, torch_pointer = torch_current_stream(any_backend=True) or (0, 0)
+    return [p for p in (torch_pointer, _cupy_current_stream()) if p > _LAST_DEFAULT_STREAM]

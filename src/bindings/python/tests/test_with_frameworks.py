@@ -1,13 +1,14 @@
-"""PyTorch and CuPy on a real GPU. These run last, because PyTorch then stays loaded."""
+"""PyTorch, CuPy and JAX on a real GPU. These run last, because PyTorch then stays loaded."""
 
 import asyncio
 import gc
+import importlib.util
 
 import pytest
-from support import PATIENCE, Gate, child, eventually, hear, on_real_gpu, tell
+from support import PATIENCE, Gate, child, eventually, hear, on_real_gpu, run_python, tell
 
 import gpuevent
-from gpuevent import Event, Status, Stream
+from gpuevent import Context, Event, Status, Stream
 
 SPIN_CYCLES = 4_000_000  # from 1 to 20 ms on any GPU
 
@@ -134,6 +135,45 @@ def test_a_pytorch_capture_forks_joins_and_survives_a_query(torch):
     assert total.tolist() == [222] * 4
 
 
+def test_a_context_covers_pytorchs_side_streams(torch, hold):
+    context, sides = Context(), [torch.cuda.Stream() for _ in range(3)]
+    pair = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
+    with gpuevent.Timer(context) as timer:
+        context.synchronize(PATIENCE)
+        for side in sides[:-1]:
+            with torch.cuda.stream(side):
+                torch.cuda._sleep(SPIN_CYCLES // 10)
+        with torch.cuda.stream(sides[-1]):
+            pair[0].record()
+            torch.cuda._sleep(SPIN_CYCLES)
+            pair[1].record()
+    assert timer.elapsed_ms >= pair[0].elapsed_time(pair[1]) > 0.5
+    assert all(side.query() for side in sides)
+
+    gate = hold(sides[0])
+    with pytest.raises(TimeoutError):
+        context.synchronize(timeout=0.005)
+    gate.open()
+    asyncio.run(asyncio.wait_for(context, PATIENCE))
+    assert sides[0].query()
+
+
+def test_a_context_record_leaves_a_pytorch_capture_whole(torch):
+    context, graph, event = Context(), torch.cuda.CUDAGraph(), Event()
+    total = torch.zeros(4, device="cuda").add_(0)
+    # A stream that no earlier test has given a handle, or the library would see it unaided.
+    with torch.cuda.graph(graph, stream=torch.cuda.Stream(priority=-1)):
+        total.add_(1)
+        for call in (event.record, lambda context: context.synchronize(timeout=1)):
+            with pytest.raises(gpuevent.Error) as caught:
+                call(context)
+            assert caught.value.status is Status.CAPTURED
+        total.add_(10)
+    graph.replay()
+    event.record(context).synchronize(PATIENCE)
+    assert total.tolist() == [11] * 4
+
+
 def test_we_open_pytorchs_ipc_handle(torch, hold):
     stream, event = torch.cuda.Stream(), torch.cuda.Event(interprocess=True)
     handle = event.ipc_handle()
@@ -208,3 +248,57 @@ def test_bench_times_cupy_work(cupy):
     result = gpuevent.bench(lambda: memory.memset_async(1, size, stream), stream)
     assert result.median_ms > 0.01, result
     assert "no_work" not in result.warnings
+
+
+def test_a_context_record_leaves_a_cupy_capture_whole(cupy):
+    context, event, total = Context(), Event(), cupy.zeros(4, dtype="uint8")
+    context.synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        total.data.memset_async(7, total.nbytes, stream)
+        with pytest.raises(gpuevent.Error) as caught:
+            event.record(context)
+        stream.end_capture().launch(stream)
+    context.synchronize(PATIENCE)
+    assert caught.value.status is Status.CAPTURED
+    assert total.tolist() == [7] * 4
+
+
+def test_a_jax_product_is_waited_for_and_timed_through_the_context(backend):
+    if not on_real_gpu() or importlib.util.find_spec("jax") is None:
+        pytest.skip("needs JAX and a real GPU")
+    # In a process of its own, since JAX and PyTorch may bring different CUDA libraries.
+    script = """
+        import asyncio, time
+        import gpuevent, jax
+        if jax.default_backend() != "gpu":
+            print("no GPU")
+            raise SystemExit
+
+        @jax.jit
+        def product(a):
+            return jax.numpy.matmul(a, a, precision="highest")
+
+        def ms_until(wait):
+            before = time.perf_counter()
+            result = product(a)
+            wait(result)
+            return 1000 * (time.perf_counter() - before)
+
+        a, context = jax.numpy.ones((12288, 12288)), gpuevent.Context("cuda", 0)
+        theirs = min(ms_until(jax.block_until_ready) for _ in range(3))
+        blocked = ms_until(lambda _: context.synchronize(timeout=20))
+        awaited = ms_until(lambda _: asyncio.run(asyncio.wait_for(context, 20)))
+        before = time.perf_counter()
+        with gpuevent.Timer(context) as timer:
+            result = product(a)
+        timed = timer.elapsed_ms
+        print(theirs, blocked, awaited, timed, 1000 * (time.perf_counter() - before))
+    """
+    last_line = run_python(script, XLA_PYTHON_CLIENT_PREALLOCATE="false").splitlines()[-1]
+    if last_line == "no GPU":
+        pytest.skip("needs a JAX built for CUDA")
+    theirs, blocked, awaited, timed, around_the_timer = map(float, last_line.split())
+    assert theirs > 10, "the product is too short to tell a wait from none"
+    assert min(blocked, awaited, timed) > 0.8 * theirs, last_line
+    assert timed < around_the_timer, last_line

@@ -42,6 +42,40 @@ internal static class Children
         Console.WriteLine(mark.State);
     }
 
+    public static void WaitForAndTimeContext()
+    {
+        using CudaStream stream = Target.NewStream();
+        Func<bool>[] waits = [() => Target.Context.Synchronize(Target.Patience), () => Target.Context.WaitAsync(Target.Patience).Result];
+        foreach (Func<bool> wait in waits)
+        {
+            stream.Delay(10 * Target.Moment);
+            True(wait() && stream.Query());
+        }
+
+        GpuContext context = stream.GetContext();
+        using var watch = new CudaStopWatch(context);
+        context.Dispose();
+        watch.Start();
+        watch.StartEvent.Synchronize();
+        stream.Delay(TimeSpan.FromMilliseconds(20));
+        watch.Stop();
+        Console.WriteLine(watch.GetElapsedTime());
+    }
+
+    public static void WaitForHostContext()
+    {
+        using var context = GpuContext.Open(GpuBackend.Host);
+        Console.WriteLine(context.Synchronize(Target.Patience));
+    }
+
+    public static void WaitForContextOfOldDriver()
+    {
+        True(Target.Context.Synchronize(Timeout.InfiniteTimeSpan));
+        Fails(GpuStatus.Unsupported, () => Target.Context.Synchronize(Target.Moment));
+        Task wait = Target.Context.WaitAsync();
+        Console.WriteLine(Fails(GpuStatus.Unsupported, () => Await(wait)).Message);
+    }
+
     public static void AwaitExportedEvent(string hex)
     {
         using var opened = CudaEvent.OpenIpcHandle(Convert.FromHexString(hex));

@@ -3,11 +3,17 @@ defmodule GpuEvent.Context do
   A device's context. What was made from one works on after it is destroyed.
 
   Where a context is optional, the default is the CUDA context that is current on the scheduler's
-  thread, else device 0's primary one. Processes move between threads, so name the context if
-  other NIFs of the node use other devices. For the same reason there is no push or pop.
+  thread, else the one given to `set_default/1`, else device 0's primary one. Processes move between
+  threads, so name the context if other NIFs of the node use other devices. For the same reason
+  there is no push or pop.
+
+  `synchronize/2`, `time/2`, `GpuEvent.watch/1` and `GpuEvent.Event.record/2` cover the work on all
+  of a context's streams, such as Nx's, which have no name. On CUDA they need 12.5, but for
+  `synchronize/2` without a timeout. They give `EVT_ERROR_CAPTURED` during a graph capture on a
+  blocking stream or one of ours, and break any other capture in the context.
   """
 
-  alias GpuEvent.Native
+  alias GpuEvent.{Event, Native}
 
   @enforce_keys [:ref]
   defstruct [:ref]
@@ -32,12 +38,64 @@ defmodule GpuEvent.Context do
   @spec info(t()) :: GpuEvent.device_info() | GpuEvent.error()
   def info(%__MODULE__{ref: ref}), do: Native.get(:evt_context_info, [ref])
 
-  @doc "Waits until all the context's work is done. It holds a dirty scheduler meanwhile."
-  @spec synchronize(t()) :: t() | GpuEvent.error()
-  def synchronize(%__MODULE__{ref: ref} = context),
-    do: with(:ok <- Native.call(:evt_context_synchronize, [ref]), do: context)
+  @doc "Makes it the default of every thread with no current context, even once it is destroyed."
+  @spec set_default(t()) :: t() | GpuEvent.error()
+  def set_default(%__MODULE__{ref: ref} = context),
+    do: with(:ok <- Native.call(:evt_context_set_default, [ref]), do: context)
+
+  @doc "Undoes `set_default/1`."
+  @spec clear_default() :: :ok | GpuEvent.error()
+  def clear_default, do: Native.call(:evt_context_set_default, [nil])
+
+  @doc """
+  Waits until the work queued so far is done. After `EVT_ERROR_TIMEOUT` the work goes on. The wait
+  holds no scheduler, except a dirty one before CUDA 12.5.
+  """
+  @spec synchronize(t(), timeout()) :: t() | GpuEvent.error()
+  def synchronize(%__MODULE__{ref: ref} = context, timeout \\ :infinity)
+      when timeout == :infinity or (is_integer(timeout) and timeout >= 0) do
+    case with_record(context, &Event.synchronize(&1, timeout)) do
+      {:error, "EVT_ERROR_UNSUPPORTED" <> _} when timeout == :infinity ->
+        with :ok <- Native.call(:evt_context_synchronize, [ref]), do: context
+
+      {:error, _} = error ->
+        error
+
+      _event ->
+        context
+    end
+  end
+
+  @doc """
+  Waits for the work that `fun` queues on any of the context's streams, and gives its milliseconds.
+  That reads some microseconds high.
+  """
+  @spec time(t(), (() -> term())) :: float() | GpuEvent.error()
+  def time(%__MODULE__{} = context, fun) when is_function(fun, 0) do
+    with %{ref: _} = stop <- Event.event(context: context),
+         %{ref: _} = start <- Event.record(Event.event(context: context), context: context),
+         _ = fun.(),
+         %{ref: _} <- stop |> Event.record(context: context) |> Event.synchronize(),
+         do: Event.elapsed_time(start, stop)
+  end
 
   @doc "Releases the handle now. Later use gives `EVT_ERROR_INVALID_HANDLE`."
   @spec destroy(t()) :: :ok | GpuEvent.error()
   def destroy(%__MODULE__{ref: ref}), do: Native.destroy(:evt_context_destroy, ref)
+
+  @doc false
+  @spec with_record(t(), (Event.t() -> value)) :: value | GpuEvent.error() when value: term()
+  def with_record(context, fun) do
+    # Making an event in a CUDA context can block in the driver, past a timeout. Making one in none
+    # would start the default backend, which a context of another kind does not need.
+    with %{backend: backend} <- info(context),
+         parent = if(backend != :cuda, do: context),
+         %{ref: _} = event <- Event.event(flags: :disable_timing, context: parent) do
+      try do
+        with %{ref: _} <- Event.record(event, context: context), do: fun.(event)
+      after
+        Event.destroy(event)
+      end
+    end
+  end
 end

@@ -51,12 +51,13 @@ defmodule GpuEvent.Event do
 
     * `:stream` - by default the default stream
     * `:external` - in a graph capture, make a node that records the real event
+    * `:context` - in place of both, every stream of this `GpuEvent.Context`
   """
   @spec record(piped(), keyword() | nil) :: piped()
   def record(event, opts \\ nil) do
-    opts = Keyword.validate!(opts || [], [:stream, :external])
-    values = [Codec.handle(Stream, opts[:stream]), Codec.switches(:queue, opts)]
-    pipe(event, &Native.call(:evt_record_with_flags, [&1 | values]))
+    opts = Keyword.validate!(opts || [], [:stream, :external, :context])
+    {function, values} = record_call(opts[:context], opts)
+    pipe(event, &Native.call(function, [&1 | values]))
   end
 
   @doc "Where the event stands."
@@ -138,6 +139,17 @@ defmodule GpuEvent.Event do
   @doc "Evision's name for `elapsed_time/2`."
   @spec elapsedTime(t(), t()) :: float() | GpuEvent.error()
   def elapsedTime(start, end_), do: elapsed_time(start, end_)
+
+  defp record_call(nil, opts) do
+    {:evt_record_with_flags, [Codec.handle(Stream, opts[:stream]), Codec.switches(:queue, opts)]}
+  end
+
+  defp record_call(context, opts) do
+    if opts[:stream] || opts[:external],
+      do: raise(ArgumentError, "a record on a :context takes no :stream and is not :external")
+
+    {:evt_record_context, [Codec.handle(Context, context)]}
+  end
 
   defp await({:error, "EVT_ERROR_TIMEOUT" <> _}, refs, mode, timeout) when timeout != 0,
     do: Notifier.await(Enum.map(refs, &{:event, &1}), mode, timeout)

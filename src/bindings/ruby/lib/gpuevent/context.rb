@@ -41,6 +41,10 @@ module GpuEvent
   end
 
   # The owner of streams and events on one device.
+  #
+  # #synchronize with a timeout, Event#record and GpuEvent.time cover the work on all its streams. On
+  # CUDA they need 12.5. They raise during a graph capture on a blocking stream or one of ours, and
+  # break any other capture in the context.
   class Context < Handle
     class << self
       # The device's shared context; on CUDA the primary one.
@@ -49,8 +53,13 @@ module GpuEvent
         make(block) { |out| Native.evt_context_open(number, Values.int32('device', device), out) }
       end
 
-      # The thread's current CUDA context, else device 0's.
+      # The thread's current CUDA context, else the one given to ::default=, else device 0's.
       def default = Stream.default.context
+
+      # For every thread that has no current context, even once it is destroyed. nil clears it.
+      def default=(context)
+        Calls.check(Native.evt_context_set_default(Values.context(context)))
+      end
 
       # Borrows a CUcontext or cl_context, which must outlive all that is made from it.
       def wrap(native, backend = :cuda, &block)
@@ -79,11 +88,21 @@ module GpuEvent
       end
     end
 
-    # Blocks until all the context's work is done.
-    def synchronize
-      context = handle
-      Calls.aside { Native.evt_context_synchronize(context) }
+    # Blocks until all the context's work is done, or raises TimeoutError.
+    def synchronize(timeout: nil)
+      if Values.timeout_ns(timeout) == ABI::FOREVER # this way needs no CUDA 12.5
+        context = handle
+        Calls.aside { Native.evt_context_synchronize(context) }
+      else
+        with_event { _1.record(self).synchronize(timeout:) }
+      end
       self
     end
+
+    private
+
+    # Making an event in a CUDA context can block in the driver, past a timeout. Making one in none
+    # would start the default backend, which a context of another kind does not need.
+    def with_event(&) = Event.create(:DISABLE_TIMING, context: info.backend == :cuda ? nil : self, &)
   end
 end

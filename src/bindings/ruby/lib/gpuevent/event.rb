@@ -45,9 +45,11 @@ module GpuEvent
       def release(handle) = Native.evt_destroy(handle)
     end
 
-    # Marks the work queued on the stream so far. In a graph capture, `external` makes a node that
-    # records the real event at each replay.
+    # Marks the work queued so far on the stream, or on every stream of a Context. In a graph capture,
+    # `external` makes a node that records the real event at each replay.
     def record(stream = 0, external: false)
+      return record_context(stream, external) if stream.is_a?(Context)
+
       flags = external ? ABI::EXTERNAL : 0
       Calls.check(Native.evt_record_with_flags(handle, Values.stream(stream), flags))
       self
@@ -80,6 +82,15 @@ module GpuEvent
       Calls.check(Native.evt_ipc_export(handle, bytes))
       bytes.read_bytes(bytes.size)
     end
+
+    private
+
+    def record_context(context, external)
+      raise ArgumentError, 'an external record needs a stream, not a context' if external
+
+      Calls.check(Native.evt_record_context(handle, Values.context(context)))
+      self
+    end
   end
 
   CudaEvent = Event
@@ -103,7 +114,9 @@ module GpuEvent
     end
 
     # The milliseconds that the work queued by the block takes. For short kernels, use ::bench.
+    # Given a Context, it times the work on all its streams, and reads some microseconds high.
     def time(stream = 0)
+      context = stream if stream.is_a?(Context)
       context = stream.context if stream.is_a?(Stream) # the default one may have no driver
       Event.create(context:) do |start|
         Event.create(context:) do |stop|
