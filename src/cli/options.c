@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 void print_help(void) {
     fputs(
@@ -56,7 +57,7 @@ static void refuse(cli_options* options, const char* problem, const char* word) 
 
 static bool find_backend(const char* name, evt_backend* found) {
     for (evt_backend backend = EVT_BACKEND_AUTO; backend <= EVT_BACKEND_HOST; backend++) {
-        if (strcmp(name, backend_name(backend)) == 0) {
+        if (strcasecmp(name, backend_name(backend)) == 0) {
             *found = backend;
             return true;
         }
