@@ -64,7 +64,8 @@ library_sources = opencl_sources + files(
 language_args = ['-fno-exceptions', '-fno-rtti', '-fno-math-errno', '-U_GLIBCXX_ASSERTIONS']
 # Ours are on where someone is looking for a fault: a failed one would end the host program.
 checks_invariants = get_option('buildtype') == 'debug' or get_option('b_sanitize') != 'none'
-language_args += checks_invariants ? '-UNDEBUG' : '-DNDEBUG'
+assertion_arg = checks_invariants ? '-UNDEBUG' : '-DNDEBUG'
+language_args += assertion_arg
 private_includes = [public_includes, include_directories('.')]
 library_deps = [threads_dep, dl_dep]
 

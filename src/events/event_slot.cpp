@@ -42,7 +42,9 @@ Status begin_event(uint32_t flags, bool shared, MarkerHold marker, Handle& event
 
 Status end_event(Handle event, MarkerHold& marker) {
     EventSlot* slot = slot_of(event);
-    uint64_t word = slot != nullptr ? slot->word.load() : 0;
+    if (slot == nullptr) [[unlikely]]
+        return fail_invalid_handle(event, Kind::kEvent);
+    uint64_t word = slot->word.load();
     do {
         if (!names_live_slot(event, word)) [[unlikely]]
             return fail_invalid_handle(event, Kind::kEvent);
@@ -65,9 +67,11 @@ bool is_known_complete(Handle event) {
 
 Status HeldEvent::hold(Handle event) {
     slot_ = slot_of(event);
+    if (slot_ == nullptr) [[unlikely]]
+        return fail_invalid_handle(event, Kind::kEvent);
     for (;;) {
         marker = {};
-        word_ = slot_ != nullptr ? slot_->word.load() : 0;
+        word_ = slot_->word.load();
         if (!names_live_slot(event, word_)) [[unlikely]]
             return fail_invalid_handle(event, Kind::kEvent);
         if (slot_->is_inherited()) [[unlikely]]

@@ -168,7 +168,8 @@ Status create_idle_marker(Context& context, uint32_t flags, Stack& idle) {
     while (status == EVT_OK && left + spares.size() < kSpares) {
         status = create_idle_marker(context, flags, spares);
     }
-    pool->add(spares, flags, spares.size());
+    if (status == EVT_OK) pool->add(spares, flags, spares.size());
+    while (spares.size() > 0) spares.pop().discard();
     return status;
 }
 

@@ -61,10 +61,13 @@ class Binary(unittest.TestCase):
         self.assertIn("NODELETE", " ".join(entries("FLAGS_1")))
 
     def test_it_has_no_global_constructor_or_destructor(self):
-        # The compiler's start files put one pointer in each array.
-        for tag in ("INIT_ARRAYSZ", "FINI_ARRAYSZ"):
+        # The compiler's start files put one pointer in each array. On aarch64, libgcc adds one
+        # that asks the processor which atomic instructions it has.
+        is_arm = "AArch64" in header.output("readelf", "--file-header", LIBRARY)
+        for tag, pointers in (("INIT_ARRAYSZ", 2 if is_arm else 1), ("FINI_ARRAYSZ", 1)):
             with self.subTest(tag):
-                self.assertIn(entries(tag), ([], ["8 (bytes)"]))
+                size = sum(int(entry.split()[0]) for entry in entries(tag))
+                self.assertLessEqual(size, 8 * pointers)
 
     def test_it_needs_no_executable_stack(self):
         segments = header.output("readelf", "--segments", "--wide", LIBRARY)

@@ -1,4 +1,4 @@
-"""Includes point one way: api -> measure -> wait -> core <- backends."""
+"""Includes point one way, and only a backend names its vendor's API."""
 
 import re
 import unittest
@@ -7,15 +7,24 @@ import header
 
 SRC = header.ROOT / "src"
 
-# What each folder may include, besides itself and the public headers.
+BELOW_CORE = {"base", "handles", "backends"}
+BELOW_WAIT = BELOW_CORE | {"core", "events"}
+
+# What each folder may include, besides itself and the public headers. A subfolder comes first.
 MAY_INCLUDE = {
-    "api": {"wait", "measure", "core"},
-    "measure": {"wait", "core"},
-    "wait": {"core"},
-    "core": set(),
-    "backends/cuda": {"core"},
-    "backends/opencl": {"core"},
-    "backends/host": {"core"},
+    "api": BELOW_WAIT | {"wait", "clock", "trace", "bench"},
+    "bench": BELOW_WAIT | {"wait"},
+    "trace": BELOW_WAIT | {"wait", "clock"},
+    "clock": BELOW_WAIT | {"wait"},
+    "wait": BELOW_WAIT,
+    "events": BELOW_CORE | {"core"},
+    "core": BELOW_CORE,
+    "backends/cuda": {"base", "backends"},
+    "backends/opencl": {"base", "backends"},
+    "backends/host": {"base", "backends"},
+    "backends": {"base"},
+    "handles": {"base"},
+    "base": set(),
     "cli": set(),
     "bindings": set(),
 }
@@ -46,9 +55,7 @@ class Layers(unittest.TestCase):
     maxDiff = None
 
     def test_every_source_is_in_a_known_layer(self):
-        found = {layer(path) for path in sources()}
-        self.assertIn("core", found)
-        self.assertEqual(found - set(MAY_INCLUDE), set())
+        self.assertEqual({layer(path) for path in sources()}, set(MAY_INCLUDE))
 
     def test_includes_point_one_way(self):
         wrong = [

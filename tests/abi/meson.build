@@ -15,6 +15,30 @@ if get_option('b_sanitize') != 'none' or get_option('b_coverage')
   subdir_done()
 endif
 
+tsan_args = ['-fsanitize=thread']
+tsan_runs = meson.can_run_host_binaries() and cc.run(
+  'int main(void) { return 0; }',
+  args: tsan_args,
+  name: 'ThreadSanitizer',
+).returncode() == 0
+if tsan_runs
+  sanitized_client = executable(
+    'sanitized-client',
+    'sanitized_client.c',
+    c_args: tsan_args,
+    link_args: tsan_args,
+    dependencies: [gpuevent_dep, threads_dep],
+  )
+  test('a client with ThreadSanitizer', sanitized_client, suite: 'abi', timeout: 300)
+else
+  test(
+    'a client with ThreadSanitizer',
+    find_program('sh'),
+    args: ['-c', 'echo "needs ThreadSanitizer"; exit 77'],
+    suite: 'abi',
+  )
+endif
+
 tripwire = shared_module('tripwire', 'tripwire.c')
 abi_env = {
   'CC': ' '.join(cc.cmd_array()),

@@ -27,11 +27,13 @@ bench_sources = files(
   'harness/measure.cpp',
   'harness/process.cpp',
   'harness/report.cpp',
+  'cuda/call_costs.cpp',
   'cuda/driver.cpp',
   'cuda/gpu.cpp',
   # The groups, in the order in which they run.
   'cuda/calls.cpp',
   'cuda/parts.cpp',
+  'cuda/strangers.cpp',
   'cuda/memory.cpp',
   'cuda/waits.cpp',
   'cuda/notifier.cpp',

@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "support/stalls.hpp"
 #include "support/test.hpp"
 
 using namespace test;
@@ -78,15 +79,18 @@ TEST_CASE_METHOD(Benching, "The statistics are those of the samples", "[bench]")
     const auto length_of = [](size_t run) {
         return static_cast<int64_t>(1 + (run * 17 % 41)) * 50;
     };
-    Run result = run(&options, [&](evt_bench, size_t run) { delay(length_of(run) * us); });
+    const StallMeter stalls;
+    Run result = run(&options, [&](evt_bench, size_t run) {
+        stalls.note_progress();
+        delay(length_of(run) * us);
+    });
+    stalls.check_gate_held(result.stats);
     const evt_bench_stats& stats = result.stats;
     std::vector<double>& samples = result.samples;
     REQUIRE(samples.size() == 41);
-    if (!result.warns(EVT_WARNING_GATE_OPENED)) {
-        CHECK(result.runs == 42);
-        for (size_t i = 0; i < samples.size(); ++i) {
-            CHECK(samples[i] * 1000 >= (static_cast<double>(length_of(i + 1)) * 0.99) - 5);
-        }
+    CHECK(result.runs == 42);
+    for (size_t i = 0; i < samples.size(); ++i) {
+        CHECK(samples[i] * 1000 >= (static_cast<double>(length_of(i + 1)) * 0.99) - 5);
     }
 
     std::sort(samples.begin(), samples.end());

@@ -17,7 +17,7 @@ void check_refusal(evt_status got, evt_status expected, const Where& where) {
     }
 }
 
-void check_context_calls(evt_context context, evt_status expected) {
+void check_context_calls(evt_context context, const OneOfEach& good, evt_status expected) {
     const std::array<uint8_t, EVT_IPC_HANDLE_SIZE> bytes{};
     auto info = sized<evt_device_info>();
     void* native = &info;
@@ -29,6 +29,8 @@ void check_context_calls(evt_context context, evt_status expected) {
     REFUSES(evt_context_push(context));
     REFUSES(evt_context_pop(context));
     REFUSES(evt_context_synchronize(context));
+    REFUSES(evt_context_set_default(context));
+    REFUSES(evt_record_context(good.event, context));
     REFUSES(evt_stream_create(context, 0, 0, &stream));
     EXPECT(is_invalid(std::exchange(stream, nullptr)));
     REFUSES(evt_stream_wrap(context, &info, &stream));
@@ -82,6 +84,7 @@ void check_event_calls(evt_event event, const OneOfEach& good, evt_status expect
     EXPECT(native == nullptr);
     REFUSES(evt_record(event, good.stream));
     REFUSES(evt_record_with_flags(event, good.stream, 0));
+    REFUSES(evt_record_context(event, good.context));
     REFUSES(evt_query(event, &state));
     EXPECT(state == EVT_STATE_PENDING);
     REFUSES(evt_synchronize(event));
@@ -165,7 +168,7 @@ void* OneOfEach::handle(Kind kind) const {
 void check_every_call_refuses(Kind kind, void* handle, const OneOfEach& good, evt_status expected) {
     switch (kind) {
         case Kind::context:
-            return check_context_calls(static_cast<evt_context>(handle), expected);
+            return check_context_calls(static_cast<evt_context>(handle), good, expected);
         case Kind::stream:
             return check_stream_calls(static_cast<evt_stream>(handle), good, expected);
         case Kind::event:

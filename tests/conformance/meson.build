@@ -7,8 +7,10 @@ conformance_sources = files(
   'process_test.cpp',
   'rules_test.cpp',
   'stream_test.cpp',
+  'threads_test.cpp',
   'trace_test.cpp',
   'wait_test.cpp',
+  'whole_context_test.cpp',
 )
 conformance_deps = [gpuevent_dep, test_support_dep]
 conformance_args = []

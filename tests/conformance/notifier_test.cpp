@@ -250,3 +250,22 @@ TEST_CASE_METHOD(WithNotifier, "Each of many watches on many streams comes once"
     CHECK(sorted(next_tags(expected.size())) == expected);
     check_nothing_is_left();
 }
+
+TEST_CASE_METHOD(OnDevice, "Thousands of watches are cancelled, drained and dropped whole",
+                 "[notifier]") {
+    constexpr size_t many = 3000;
+    Notifier notifier = make_notifier();
+    const Gate gate(stream, 200 * ms);
+    const Event event = recorded_event(stream);
+    for (size_t watch = 0; watch < 3 * many; ++watch) {
+        REQUIRE_OK(evt_notifier_watch(notifier, event, watch % 3));
+    }
+    REQUIRE_OK(evt_notifier_cancel(notifier, 1));
+    std::vector<evt_completion> taken(3 * many);
+    size_t count = 0;
+    REQUIRE_OK(evt_notifier_drain(notifier, taken.data(), taken.size(), &count));
+    CHECK_HELD(gate, count == many);
+    CHECK_HELD(gate, !is_readable(notifier));
+    REQUIRE_OK(evt_notifier_cancel(notifier, 2));
+    notifier.reset();
+}

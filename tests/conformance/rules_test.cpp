@@ -283,3 +283,10 @@ TEST_CASE_METHOD(OnDevice, "An array that is too long is refused before it is re
         CHECK_STATUS(evt_stream_wait_streams(&own, 1, &own, count), EVT_ERROR_LIMIT);
     }
 }
+
+TEST_CASE("In C++ a handle compares directly with EVT_INVALID_HANDLE", "[rules]") {
+    evt_event event = nullptr;
+    CHECK((event != EVT_INVALID_HANDLE));
+    CHECK_STATUS(evt_create(nullptr, UINT32_MAX, &event), EVT_ERROR_INVALID_ARGUMENT);
+    CHECK((event == EVT_INVALID_HANDLE));
+}

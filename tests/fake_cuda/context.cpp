@@ -23,7 +23,9 @@ CUresult given_or_current_context(CUcontext handle, ContextPtr& context) {
 CUresult context_device(CUdevice* device, CUcontext handle) {
     if (device == nullptr) return CUDA_ERROR_INVALID_VALUE;
     ContextPtr context;
-    TRY(given_or_current_context(handle, context));
+    const CUresult found = given_or_current_context(handle, context);
+    // A primary context that was reset still knows its device.
+    if (!context || !context->is_primary) TRY(found);
     *device = context->device;
     return CUDA_SUCCESS;
 }

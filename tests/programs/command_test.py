@@ -89,6 +89,9 @@ class CommandLine(CommandTest):
         report = self.report("check", env={"GPUEVENT_BACKEND": "metal"}, status=2)
         self.assertRegex(report["error"]["message"], "GPUEVENT_BACKEND.*'metal'")
 
+    def test_the_environment_may_name_a_backend_in_capitals(self):
+        self.assertRegex(self.text("check", env={"GPUEVENT_BACKEND": "HOST"}), "^Backend host")
+
     def test_any_bytes_stay_text(self):
         edges = (
             b'a"\\\n\x1b\x7f\x80\x8f\x90\x9b\x9f\xa0\xbf\xc0\xc2\xdf\xe0\xed\xef\xf0\xf4\xf5\xff'

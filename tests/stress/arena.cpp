@@ -83,7 +83,10 @@ void Arena::record_lane(Random& random) {
     if (const std::unique_lock lock(lane.recording, std::try_to_lock); lock) {
         const uint64_t mark = queue_work(lane, index);
         if (!on_host() && random.one_in(2)) stream = wrapped_streams_.at(index);
-        if (TRY(evt_record(lane.event, stream))) lane.latest_mark = mark;
+        if (random.one_in(16) ? TRY(evt_record_context(lane.event, lasting_context_))
+                              : TRY(evt_record(lane.event, stream))) {
+            lane.latest_mark = mark;
+        }
     }
     // Behind a long queue, nothing would ever read as complete.
     if (random.one_in(4)) TRY(evt_stream_synchronize_for(stream, patience));
@@ -176,6 +179,7 @@ void Arena::replace_stream(Random& random) {
 void Arena::replace_context(Random& random) {
     evt_context context = random.element_of(contexts_);
     if (random.one_in(8)) TRY(evt_context_synchronize(context));
+    if (random.one_in(4)) TRY(evt_context_set_default(random.one_in(2) ? context : nullptr));
     if (random.one_in(8)) return random.element_of(contexts_).destroy();
     if (!TRY(evt_stream_context(random.element_of(loose_streams_), &context))) {
         CHECK_OK(evt_context_open(backend(), 0, &context));

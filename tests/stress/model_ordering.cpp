@@ -230,6 +230,33 @@ void record(Model& m) {
     }
 }
 
+void record_context(Model& m) {
+    const auto event = m.event();
+    const auto context = m.context();
+    const bool placed = event.good() && event->place != nullptr;
+    const Place* place = context.good() ? context->place : nullptr;
+    if (placed && context.handle == nullptr) place = event->place;
+    m.fails_if(placed && place != nullptr && place != event->place, EVT_ERROR_CONTEXT_MISMATCH);
+    if (event.good() && !placed && place != nullptr) {
+        m.may_fail_if(event->shared && !place->is_cuda(), EVT_ERROR_UNSUPPORTED);
+    }
+    if (CALL(evt_record_context(event, context))) {
+        event->place = place;
+        event->recorded = true;
+        event->seen_complete = false;
+    }
+}
+
+void set_default(Model& m) {
+    const auto context = m.context();
+    auto info = sized<evt_device_info>();
+    if (!CALL(evt_context_set_default(context))) return;
+    CALL(evt_context_info(nullptr, &info));
+    m.verify(info.backend == context->place->backend && info.device == context->place->device,
+             "NULL is the default that was set");
+    CALL(evt_context_set_default(nullptr));
+}
+
 // Others can record a wrapped event at any time.
 void note_complete(const EventPick& event) { event->seen_complete = !event->wrapped; }
 
@@ -341,6 +368,8 @@ std::vector<Step> ordering_steps() {
         {10, wrap_event},
         {20, lend_event},
         {500, record},
+        {20, record_context},
+        {5, set_default},
         {400, query},
         {120, synchronize},
         {120, synchronize_many},

@@ -27,6 +27,7 @@ using CUdeviceptr = unsigned long long;
     X(cuDevicePrimaryCtxRetain, 12000, CUcontext*, int)                                    \
     X(cuDevicePrimaryCtxRelease, 12000, int)                                               \
     X(cuDevicePrimaryCtxReset, 12000, int)                                                 \
+    X(cuDevicePrimaryCtxGetState, 12000, int, unsigned*, int*)                             \
     X(cuCtxCreate, 3020, CUcontext*, unsigned, int)                                        \
     X(cuCtxDestroy, 12000, CUcontext)                                                      \
     X(cuCtxGetCurrent, 12000, CUcontext*)                                                  \

@@ -46,6 +46,17 @@ void needs_opencl() {
     if (!on_opencl()) skip("needs the OpenCL backend");
 }
 
+bool has_context_records() {
+    evt_backend_info info{};
+    info.size = sizeof info;
+    REQUIRE_OK(evt_backend_describe(backend(), &info));
+    return !on_cuda() || info.driver_version >= 12050;
+}
+
+void needs_context_records() {
+    if (!has_context_records()) skip("needs CUDA 12.5");
+}
+
 int64_t now_ns() {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC, &now);

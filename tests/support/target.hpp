@@ -20,6 +20,10 @@ void needs_test_driver();
 void needs_real_gpu();
 void needs_opencl();
 
+// Whether evt_record_context works, which on CUDA takes version 12.5.
+bool has_context_records();
+void needs_context_records();
+
 #ifdef __SANITIZE_THREAD__
 constexpr bool under_tsan = true;
 #else

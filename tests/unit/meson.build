@@ -11,9 +11,10 @@ unit = executable(
   'unit',
   'containers_test.cpp',
   'handles_test.cpp',
+  'marker_test.cpp',
   'measure_test.cpp',
   'pacer_test.cpp',
-  cpp_args: '-fno-sanitize=vptr', # the library has no type information
+  cpp_args: [assertion_arg, '-fno-sanitize=vptr'], # the library has no type information
   link_with: stuck_device,
   dependencies: [test_support_dep, gpuevent_objects_dep],
   override_options: test_options,

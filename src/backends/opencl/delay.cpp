@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "backends/backend.hpp"
 #include "backends/opencl/events.hpp"
 #include "backends/opencl/queues.hpp"
 #include "base/time.hpp"

@@ -1,9 +1,8 @@
 // The cost of each hot call, on one thread and on sixteen.
-#include <gpuevent/gpuevent.hpp>
-
 #include <atomic>
 #include <thread>
 
+#include "cuda/call_costs.hpp"
 #include "cuda/gpu.hpp"
 #include "harness/group.hpp"
 
@@ -11,29 +10,8 @@ namespace bench {
 namespace {
 
 constexpr int rounds = 201;
-constexpr int calls_per_round = 1000;
-constexpr int records_per_round = 250; // a quarter of the launch queue, so that none blocks
 constexpr int thread_count = 16;
 constexpr int threaded_rounds = 9;
-constexpr double slack_ns = 60;
-
-template <typename Ours, typename Raw>
-Pair call_cost(const Ours& ours, const Raw& baseline) {
-    return interleave(
-        rounds, [&] { return ns_per_call(calls_per_round, ours); },
-        [&] { return ns_per_call(calls_per_round, baseline); });
-}
-
-// For calls that queue work: each round starts on an empty queue.
-template <typename Ours, typename Raw>
-Pair record_cost(const Stream& stream, const Ours& ours, const Raw& baseline) {
-    const auto round = [&](const auto& call) {
-        const double cost = ns_per_call(records_per_round, call);
-        stream.drain();
-        return cost;
-    };
-    return interleave(rounds, [&] { return round(ours); }, [&] { return round(baseline); });
-}
 
 // Millions of calls a second, over all threads. `call` takes the thread's number.
 template <typename Call>
@@ -73,140 +51,58 @@ Pair threaded_rate(const Ours& ours, const Raw& baseline) {
         threaded_rounds, [&] { return throughput(ours); }, [&] { return throughput(baseline); });
 }
 
-void create_rows(Report& report, evt_context context, const std::string& label) {
-    const auto ours = [context](int = 0) {
+void threaded_create_row(Report& report, evt_context context, const char* name) {
+    const auto ours = [context](int /*thread*/) {
         evt_event event = nullptr;
         check(evt_create(context, EVT_DEFAULT, &event));
         check(evt_destroy(event));
     };
-    const auto baseline = [](int = 0) {
-        CUevent event = nullptr;
-        check(raw.cuEventCreate(&event, CU_EVENT_DEFAULT));
-        check(raw.cuEventDestroy(event));
-    };
-    const std::string name = "create + destroy, timed, " + label;
-    report.speedup_at_least(name, call_cost(ours, baseline), "ns", 6);
-    report.ratio_at_least(name + ", 16 threads", threaded_rate(ours, baseline), "M/s", 500);
+    const auto baseline = [](int /*thread*/) { const RawEvent event; };
+    report.ratio_at_least(name, threaded_rate(ours, baseline), "M/s", 500);
 }
 
-void complete_event_rows(Report& report) {
+void threaded_query_rows(Report& report) {
     const Stream stream;
     const std::array<OurEvent, thread_count> ours;
     const std::array<RawEvent, thread_count> raws;
     for (int index = 0; index < thread_count; ++index) {
         ours[index].record(stream);
         raws[index].record(stream);
-        ours[index].synchronize();
-        raws[index].synchronize();
     }
-    const auto query = [](const auto& events) {
-        return [&events](int index = 0) { require(events[index].complete(), "not complete"); };
+    stream.drain();
+    const auto query_own = [](const auto& events) {
+        return [&events](int thread) { require(events[thread].complete(), "not complete"); };
     };
     const auto query_first = [](const auto& events) {
-        return [&events](int) { require(events[0].complete(), "not complete"); };
+        return [&events](int /*thread*/) { require(events[0].complete(), "not complete"); };
     };
-    const auto synchronize = [](const auto& events) {
-        return [&events](int index = 0) { events[index].synchronize(); };
-    };
-    report.speedup_at_least("query, complete", call_cost(query(ours), query(raws)), "ns", 6);
-    report.speedup_at_least("synchronize, complete",
-                            call_cost(synchronize(ours), synchronize(raws)), "ns", 6);
     report.ratio_at_least("query, complete, 16 threads, an event each",
-                          threaded_rate(query(ours), query(raws)), "M/s", 200);
+                          threaded_rate(query_own(ours), query_own(raws)), "M/s", 500);
     report.ratio_at_least("query, complete, 16 threads, one event",
-                          threaded_rate(query_first(ours), query_first(raws)), "M/s", 200);
-    report.ratio_at_least("synchronize, complete, 16 threads, an event each",
-                          threaded_rate(synchronize(ours), synchronize(raws)), "M/s", 200);
+                          threaded_rate(query_first(ours), query_first(raws)), "M/s", 500);
 }
 
-void one_shot_rows(Report& report) {
-    const Stream stream;
-    const auto ours = [&, context = gpu().context] {
-        evt_event event = nullptr;
-        check(evt_create(context, EVT_DISABLE_TIMING, &event));
-        check(evt_record(event, stream.handle));
-        check(evt_destroy(event));
-    };
-    const auto as_faiss = [&] { const gpuevent::Event event(stream.native); };
-    const auto baseline = [&] {
-        CUevent event = nullptr;
-        check(raw.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
-        check(raw.cuEventRecord(event, stream.native));
-        check(raw.cuEventDestroy(event));
-    };
-    report.speedup_at_least("create + record + destroy, untimed",
-                            record_cost(stream, ours, baseline), "ns", 1.4);
-    report.speedup_at_least("the same, as a C++ `Event` from a raw stream",
-                            record_cost(stream, as_faiss, baseline), "ns", 1.2);
-}
-
-void record_row(Report& report, const char* name, uint32_t flags) {
-    const Stream stream;
-    const OurEvent ours(flags);
-    const RawEvent baseline(flags);
-    const Pair cost =
-        record_cost(stream, [&] { ours.record(stream); }, [&] { baseline.record(stream); });
-    report.difference_at_most(name, cost, "ns", slack_ns);
-}
-
-// What no safe record can go below. The checks cost more here than alone, in a hot loop.
-void checked_record_row(Report& report) {
-    const Stream stream;
-    const RawEvent event;
-    const auto checked = [&, context = gpu().native] {
-        unsigned long long id = 0;
-        CUstreamCaptureStatus capturing{};
-        check(raw.cuCtxGetId(context, &id));
-        check(raw.cuStreamIsCapturing(stream.native, &capturing));
-        event.record(stream);
-    };
-    const Pair cost = record_cost(stream, checked, [&] { event.record(stream); });
-    report.note("a raw timed record after the two checks that ours makes", cost, "ns",
-                signed_quantity(cost.ours - cost.baseline, "ns"));
-}
-
-void pending_query_row(Report& report) {
-    const Stream stream;
-    const OurEvent ours;
-    const RawEvent baseline;
-    Gate gate;
-    gate.hold(stream);
-    ours.record(stream);
-    baseline.record(stream);
-    const Pair cost = call_cost([&] { require(!ours.complete(), "complete behind a gate"); },
-                                [&] { require(!baseline.complete(), "complete behind a gate"); });
-    gate.open();
-    stream.drain();
-    report.difference_at_most("query, pending", cost, "ns", slack_ns);
-}
-
-void elapsed_row(Report& report) {
-    const Stream stream;
-    const std::array<OurEvent, 2> ours;
-    const std::array<RawEvent, 2> raws;
-    for (const OurEvent& event : ours) event.record(stream);
-    for (const RawEvent& event : raws) event.record(stream);
-    ours[1].synchronize();
-    raws[1].synchronize();
-    double our_ms = 0;
-    float raw_ms = 0;
-    const Pair cost =
-        call_cost([&] { check(evt_elapsed_ms(ours[0].handle, ours[1].handle, &our_ms)); },
-                  [&] { check(raw.cuEventElapsedTime(&raw_ms, raws[0].handle, raws[1].handle)); });
-    report.difference_at_most("elapsed", cost, "ns", slack_ns);
+void call_row(Report& report, const CallCost& call) {
+    const Pair cost = call.measure_ns(rounds);
+    if (call.largest_ratio == 0) {
+        report.note(call.name, cost, "ns", quantity(cost.ours / cost.baseline) + "x");
+    } else if (call.largest_ratio < 1) {
+        report.speedup_at_least(call.name, cost, "ns", 1 / call.largest_ratio);
+    } else {
+        report.ratio_at_most(call.name, cost, "ns", call.largest_ratio);
+    }
 }
 
 void run(Report& report, const Options& /*options*/) {
     evt_context context = gpu().context;
-    report.attempt("create", [&] { create_rows(report, context, "explicit context"); });
-    report.attempt("create", [&] { create_rows(report, nullptr, "NULL context"); });
-    report.attempt("complete events", [&] { complete_event_rows(report); });
-    report.attempt("create + record + destroy", [&] { one_shot_rows(report); });
-    report.attempt("record", [&] { record_row(report, "record, timed", EVT_DEFAULT); });
-    report.attempt("record", [&] { record_row(report, "record, untimed", EVT_DISABLE_TIMING); });
-    report.attempt("record", [&] { checked_record_row(report); });
-    report.attempt("query, pending", [&] { pending_query_row(report); });
-    report.attempt("elapsed", [&] { elapsed_row(report); });
+    for (const CallCost& call : call_costs()) {
+        report.attempt(call.name, [&] { call_row(report, call); });
+    }
+    report.attempt("create on 16 threads", [&] {
+        threaded_create_row(report, context, "create + destroy, 16 threads");
+        threaded_create_row(report, nullptr, "the same with a NULL context");
+    });
+    report.attempt("query on 16 threads", [&] { threaded_query_rows(report); });
 }
 
 const Registration registration({.name = "calls",

@@ -35,6 +35,7 @@
     X(cuLaunchKernelEx)                  \
     X(cuLaunchHostFunc)                  \
     X(cuMemAlloc)                        \
+    X(cuMemFree)                         \
     X(cuMemHostRegister)                 \
     X(cuMemHostGetDevicePointer)
 

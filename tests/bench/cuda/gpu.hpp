@@ -20,6 +20,15 @@ struct Gpu {
 // The primary context. The first call makes it current on the calling thread.
 const Gpu& gpu();
 
+// Runs `work` on a new thread that has the context current.
+template <typename Work>
+auto on_new_thread(Work work) {
+    return std::async(std::launch::async, [work] {
+        check(raw.cuCtxSetCurrent(gpu().native));
+        return work();
+    });
+}
+
 int device_attribute(CUdevice_attribute attribute);
 
 // Blocks while any work runs, so load kernels before closing a gate.
@@ -79,6 +88,11 @@ struct OurEvent : Pinned {
         int32_t state = 0;
         check(evt_query(handle, &state));
         return state == EVT_STATE_COMPLETE;
+    }
+    [[nodiscard]] double us_since(const OurEvent& start) const {
+        double ms = 0;
+        check(evt_elapsed_ms(start.handle, handle, &ms));
+        return ms * 1000;
     }
 
     evt_event handle = nullptr;

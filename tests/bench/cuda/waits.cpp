@@ -120,6 +120,45 @@ void timeout_rows(Report& report) {
     report.row("10 ms timeout: least lateness", {least_us}, "µs", "", "never early", least_us >= 0);
 }
 
+// From the launch of a 20 us kernel until the wait returns.
+void stream_rows(Report& report) {
+    const Stream stream;
+    const auto round = [&](const auto& wait) {
+        const int64_t start = now_ns();
+        stream.spin(20 * microsecond);
+        wait();
+        return to_us(now_ns() - start);
+    };
+    for (const int64_t timeout : {int64_t{EVT_FOREVER}, second}) {
+        const auto ours = [&] { check(evt_stream_synchronize_for(stream.handle, timeout)); };
+        const Pair took = interleave(
+            500, [&] { return round(ours); }, [&] { return round([&] { stream.drain(); }); });
+        report.note(timeout == second ? "the same with a timeout"
+                                      : "a 20 µs kernel and a stream wait, against the driver's",
+                    took, "µs", signed_quantity(took.ours - took.baseline, "µs"));
+    }
+}
+
+void context_row(Report& report) {
+    const Stream stream;
+    const std::array<OurEvent, 2> pair;
+    const auto time_between = [&](const auto& record) {
+        record(pair[0]);
+        stream.spin(200 * microsecond);
+        record(pair[1]);
+        pair[1].synchronize();
+        return pair[1].us_since(pair[0]);
+    };
+    const auto on_context = [](const OurEvent& event) {
+        check(evt_record_context(event.handle, gpu().context));
+    };
+    const Pair read = interleave(
+        200, [&] { return time_between(on_context); },
+        [&] { return time_between([&](const OurEvent& event) { event.record(stream); }); });
+    report.note("a 200 µs kernel between records of the context, against of its stream", read, "µs",
+                signed_quantity(read.ours - read.baseline, "µs"));
+}
+
 void run(Report& report, const Options& /*options*/) {
     gpu();
     report.attempt("short waits", [&] { short_row(report); });
@@ -127,6 +166,8 @@ void run(Report& report, const Options& /*options*/) {
     report.attempt("varying waits", [&] { varying_rows(report); });
     report.attempt("a long wait", [&] { long_rows(report); });
     report.attempt("timeouts", [&] { timeout_rows(report); });
+    report.attempt("stream waits", [&] { stream_rows(report); });
+    report.attempt("a whole context", [&] { context_row(report); });
 }
 
 const Registration registration({.name = "waits",

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <fstream>
 #include <stdexcept>
 #include <string>
@@ -20,6 +21,12 @@ int64_t resident_bytes() {
     statm >> mapped_pages >> resident_pages;
     require(!statm.fail(), "cannot read /proc/self/statm");
     return resident_pages * sysconf(_SC_PAGESIZE);
+}
+
+double quantile(std::vector<double> values, double share) {
+    require(!values.empty(), "no samples");
+    std::sort(values.begin(), values.end());
+    return values[static_cast<size_t>(std::lround(share * static_cast<double>(values.size() - 1)))];
 }
 
 double median(std::vector<double> values) {

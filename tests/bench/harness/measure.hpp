@@ -33,6 +33,8 @@ inline double per(int64_t amount, int64_t count) {
 void sleep_ns(int64_t ns);
 int64_t resident_bytes();
 double median(std::vector<double> values);
+// The value that has this share of the others below it.
+double quantile(std::vector<double> values, double share);
 
 // These throw. They are inline so that both sides of a timed loop pay one branch a call.
 [[noreturn]] void fail(const char* reason);

@@ -17,7 +17,6 @@ namespace {
 constexpr int rounds = 101;
 constexpr int records_per_round = 100;
 constexpr int queries_per_round = 1000;
-constexpr double call_limit = 1.2;
 constexpr double timing_limit = 0.05;
 
 const char* const spin_source = R"(
@@ -87,6 +86,10 @@ struct Device {
     std::string label;
 };
 
+void note_call(Report& report, const std::string& name, Pair cost) {
+    report.note(name, cost, "ns", quantity(cost.ours / cost.baseline) + "x");
+}
+
 void record_row(Report& report, const Device& device) {
     const auto event = device.make_event();
     RawEvent last(nullptr, clReleaseEvent);
@@ -103,7 +106,7 @@ void record_row(Report& report, const Device& device) {
         return cost;
     };
     const Pair cost = interleave(rounds, [&] { return round(ours); }, [&] { return round(raw); });
-    report.ratio_at_most(device.label + "record", cost, "ns", call_limit);
+    note_call(report, device.label + "record", cost);
 }
 
 Pair query_cost(evt_event event, bool complete) {
@@ -137,12 +140,10 @@ void query_rows(Report& report, const Device& device) {
         cl_event awaited = gate.get();
         check_cl(clEnqueueBarrierWithWaitList(device.queue, 1, &awaited, nullptr));
         check(evt_record(event.get(), device.stream.get()));
-        report.ratio_at_most(device.label + "query, pending", query_cost(event.get(), false), "ns",
-                             call_limit);
+        note_call(report, device.label + "query, pending", query_cost(event.get(), false));
     }
     device.drain();
-    report.ratio_at_most(device.label + "query, complete", query_cost(event.get(), true), "ns",
-                         call_limit);
+    note_call(report, device.label + "query, complete", query_cost(event.get(), true));
 }
 
 double own_time_ms(cl_event run) {

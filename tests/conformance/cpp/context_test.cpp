@@ -24,6 +24,7 @@ evt_backend default_of_a_new_thread() {
 } // namespace
 
 TEST_CASE_METHOD(OnDevice, "C++: a record on a context waits for each of its streams", "[cpp]") {
+    test::needs_context_records();
     const Event named;
     const Event own(context);
     Gate gate(stream.handle());
@@ -39,6 +40,7 @@ TEST_CASE_METHOD(OnDevice, "C++: a record on a context waits for each of its str
 }
 
 TEST_CASE_METHOD(OnDevice, "C++: a stopwatch times a context, and outlives its handle", "[cpp]") {
+    test::needs_context_records();
     Stopwatch stopwatch(stream.context());
     context.synchronize(); // the start is behind us, however late the device stamps it
     stream.delay(5ms);

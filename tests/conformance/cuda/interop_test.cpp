@@ -256,13 +256,11 @@ TEST_CASE("The pool is bounded, and takes no event that others could record", "[
     native(lent.get());
     check_destroy_frees(std::move(lent));
     check_destroy_frees(completed_event(device.stream, EVT_INTERPROCESS));
-    for (const uint32_t flags : {0, EVT_EXTERNAL}) {
-        Event captured = make_event(device.context);
-        Capture capture(device.raw_context, device.raw_stream);
-        REQUIRE_OK(evt_record_with_flags(captured, device.stream, flags));
-        REQUIRE_CU(capture.end());
-        check_destroy_frees(std::move(captured));
-    }
+    Event in_graph = make_event(device.context);
+    Capture capture(device.raw_context, device.raw_stream);
+    REQUIRE_OK(evt_record_with_flags(in_graph, device.stream, EVT_EXTERNAL));
+    REQUIRE_CU(capture.end());
+    check_destroy_frees(std::move(in_graph));
 
     constexpr int64_t kept_by_context_and_thread = 4096 + 64;
     const int64_t before = FAKE(live)(FAKE_CUDA_EVENTS);

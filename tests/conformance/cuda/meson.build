@@ -11,12 +11,15 @@ raw_cuda_dep = declare_dependency(
 conformance_deps = [raw_cuda_dep] + conformance_deps
 conformance_sources += files(
   'context_test.cpp',
+  'default_context_test.cpp',
   'driver_test.cpp',
   'graph_test.cpp',
   'interop_test.cpp',
   'ipc_test.cpp',
   'lifetime_test.cpp',
   'loading_test.cpp',
+  'other_drivers_test.cpp',
+  'strangers_test.cpp',
   'timing_test.cpp',
 )
 

@@ -4,6 +4,7 @@
 
 #include "raw.hpp"
 #include "support/process.hpp"
+#include "support/stalls.hpp"
 #include "support/test.hpp"
 
 using namespace test;
@@ -25,12 +26,14 @@ struct OnBench : OnCuda {
         return stats;
     }
 
-    // On a busy machine the watchdog can rightly open the gate, so such a run is repeated.
+    // The watchdog rightly opens the gate if the machine stalls, and only then.
     evt_bench_stats measure(evt_stream timed, const std::function<void()>& work) const {
-        evt_bench_stats stats = measure_once(timed, work);
-        for (int retry = 0; retry < 5 && (stats.warnings & EVT_WARNING_GATE_OPENED) != 0; ++retry) {
-            stats = measure_once(timed, work);
-        }
+        const StallMeter stalls;
+        const evt_bench_stats stats = measure_once(timed, [&] {
+            stalls.note_progress();
+            work();
+        });
+        stalls.check_gate_held(stats);
         return stats;
     }
 
@@ -102,16 +105,16 @@ TEST_CASE_METHOD(OnBench, "Only work of middling length gets untimed runs", "[cu
     options.min_samples = options.max_samples = 20;
     const auto untimed_runs = [&](uint64_t ns) {
         int runs = 0;
-        const evt_bench_stats stats = measure_once(stream, [&] {
+        const evt_bench_stats stats = measure(stream, [&] {
             ++runs;
             kernels.spin(raw_stream, ns);
         });
         CHECK(stats.count == 20);
         return runs - 21;
     };
-    CHECK(eventually([&] { return untimed_runs(us) == 0; }));
+    CHECK(untimed_runs(us) == 0);
     CHECK(untimed_runs(30 * us) >= 10);
-    CHECK(eventually([&] { return untimed_runs(300 * us) == 0; }));
+    CHECK(untimed_runs(300 * us) == 0);
     options.flags = EVT_BENCH_NO_GATE;
     CHECK(untimed_runs(30 * us) == 0);
 }

@@ -54,7 +54,8 @@ public:
 
 private:
 #define NAME_OF(symbol, name, since, parameters) #name,
-    std::vector<const char*> names_{FAKE_CUDA_FUNCTIONS_12_0(NAME_OF) "cuStreamGetGreenCtx"};
+    std::vector<const char*> names_{FAKE_CUDA_FUNCTIONS_12_0(NAME_OF) "cuStreamGetGreenCtx",
+                                    "cuCtxRecordEvent"};
 #undef NAME_OF
 };
 

@@ -196,6 +196,12 @@ evt_status push_and_pop(World& w) {
     return popped;
 }
 
+evt_status set_and_clear_default(World& w) {
+    const evt_status status = evt_context_set_default(w.context);
+    CHECK_OK(evt_context_set_default(nullptr));
+    return status;
+}
+
 // These have no status to give, and must not remember a failure.
 evt_status probes(World& /*world*/) {
     const int32_t platforms = evt_have_opencl() + evt_have_opencl();
@@ -241,6 +247,7 @@ std::vector<EntryPoint> entry_points() {
         {"context_info", a_context, CALL(describe<evt_device_info>([&](auto* info) { return evt_context_info(w.context, info); }))},
         {"context_push, pop", a_context, push_and_pop},
         {"context_synchronize", records, CALL(evt_context_synchronize(w.context))},
+        {"context_set_default", a_context, set_and_clear_default},
         {"stream_create", a_context, CALL(evt_stream_create(w.context, 0, -1, w.stream.out()))},
         {"stream_wrap", native_objects, CALL(evt_stream_wrap(for_wraps(w), w.natives->stream, w.stream.out())), on_a_driver},
         {"stream_wrap, per thread", a_context, CALL(evt_stream_wrap(w.context, cuda::per_thread_stream(), w.stream.out())), on_cuda},
@@ -249,6 +256,7 @@ std::vector<EntryPoint> entry_points() {
         {"stream_query", records, CALL(get<int32_t>(evt_stream_query, w.stream))},
         {"stream_synchronize", records, CALL(evt_stream_synchronize(w.stream))},
         {"stream_synchronize_for", nothing, CALL(evt_stream_synchronize_for(nullptr, patience))},
+        {"stream_synchronize_for, busy", a_busy_stream, CALL(evt_stream_synchronize_for(w.stream, patience))},
         {"stream_set_name", streams, CALL(evt_stream_set_name(w.stream, "name"))},
         {"stream_wait_event", records, CALL(evt_stream_wait_event(w.other_stream, w.event, 0))},
         {"stream_wait_streams", records_in_default_context, wait_streams},
@@ -262,6 +270,7 @@ std::vector<EntryPoint> entry_points() {
         {"record", an_event, CALL(evt_record(w.event, w.stream))},
         {"record, unbound", an_unbound_event, CALL(evt_record(w.event, nullptr))},
         {"record_with_flags, watched", a_watched_record, CALL(evt_record_with_flags(w.event, w.stream, EVT_EXTERNAL))},
+        {"record_context", records, CALL(evt_record_context(w.event, w.context))},
         {"query", records, CALL(get<int32_t>(evt_query, w.event))},
         {"synchronize", records, CALL(evt_synchronize(w.event))},
         {"synchronize_for", records, CALL(evt_synchronize_for(w.event, patience))},

@@ -7,7 +7,6 @@
 #include <atomic>
 #include <cstdio>
 #include <fstream>
-#include <latch>
 #include <new>
 #include <thread>
 
@@ -123,23 +122,6 @@ void check_still_usable(World& world) {
     CHECK_OK(evt_record(make_event(nullptr), world.stream));
 }
 
-// The library keeps a block for each thread that it has served at once, and whether its own threads
-// needed one is a matter of timing. This takes every trial to the same number.
-void use_from_several_threads() {
-    // PoCL gives the thread that loads it a signal stack, on which AddressSanitizer dies at its
-    // end.
-    make_event(nullptr);
-    std::array<std::thread, 4> threads;
-    std::latch all_served(threads.size());
-    for (std::thread& thread : threads) {
-        thread = std::thread([&] {
-            make_event(nullptr);
-            all_served.arrive_and_wait();
-        });
-    }
-    for (std::thread& thread : threads) thread.join();
-}
-
 // By name, since a driver has threads of its own.
 void await_library_threads() {
     const auto is_library_thread = [](pid_t thread) {
@@ -163,7 +145,6 @@ void trial(const EntryPoint& entry, const Fault& fault, const Holdings& usual, F
     EXPECT(thread_state() == thread_before);
 
     await_library_threads();
-    use_from_several_threads();
     const Driver::Holdings driver_objects = driver().holdings();
     findings.at_end = {allocator::live_blocks(), open_descriptors(), driver_objects};
     // A destroy that cannot learn whether the context lives must leave the native object alone.

@@ -1,0 +1,168 @@
+// What must go on while another thread is blocked in the driver, or works on the same event.
+#include <atomic>
+#include <thread>
+
+#include "raw.hpp"
+#include "support/process.hpp"
+#include "support/test.hpp"
+#include "support/threads.hpp"
+
+using namespace test;
+using namespace test::cuda;
+
+namespace {
+
+enum class Blocker : uint8_t { full_queue, free };
+
+// Another thread, which stays in the driver until this is destroyed. A call that waits for it
+// fails the case, since the gate then runs out of patience.
+class Stranger {
+public:
+    Stranger(const OnCuda& device, const Kernels& kernels, Blocker blocker)
+        : gate_(device.stream), thread_([&, blocker] { block(device, kernels, blocker); }) {
+        // The real driver spins when it blocks, so only a lack of progress shows it.
+        REQUIRE(eventually([&] {
+            const int before = steps_;
+            sleep_ns(30 * ms);
+            return before >= (blocker == Blocker::free ? 1 : 500) && steps_ == before;
+        }));
+    }
+    Stranger(const Stranger&) = delete;
+    Stranger& operator=(const Stranger&) = delete;
+    ~Stranger() { gate_.open(); }
+
+private:
+    void block(const OnCuda& device, const Kernels& kernels, Blocker blocker) {
+        const Current current(device.raw_context);
+        if (blocker == Blocker::full_queue) {
+            for (; steps_ < 1500; ++steps_) kernels.spin(device.raw_stream, 0);
+            return;
+        }
+        CUdeviceptr memory = 0;
+        CHECK_CU(device.cu.cuMemAlloc(&memory, 1 << 20));
+        ++steps_;
+        CHECK_CU(device.cu.cuMemFree(memory));
+    }
+
+    Gate gate_;
+    std::atomic<int> steps_ = 0;
+    std::jthread thread_;
+};
+
+struct BesideStranger : OnCuda {
+    Kernels kernels{raw_context};
+};
+
+} // namespace
+
+TEST_CASE_METHOD(BesideStranger, "A timeout holds while another thread is blocked in the driver",
+                 "[cuda][strangers]") {
+    const Blocker blocker = GENERATE(Blocker::full_queue, Blocker::free);
+    const Stream idle = make_stream(context);
+    const Stream busy = make_stream(context);
+    const Event done = completed_event(idle);
+    Gate gate(busy);
+    const Event pending = recorded_event(busy);
+    const Stranger stranger(*this, kernels, blocker);
+
+    CHECK_OK(evt_stream_synchronize_for(idle, patience));
+    CHECK_OK(evt_stream_synchronize_for(idle, 0));
+    CHECK_OK(evt_synchronize_for(done, ms));
+    CHECK_STATUS(evt_synchronize_for(pending, ms), EVT_ERROR_TIMEOUT);
+    const size_t threads = thread_ids().size();
+    for (int again = 0; again < 20; ++again) {
+        CHECK_STATUS(evt_stream_synchronize_for(busy, ms), EVT_ERROR_TIMEOUT);
+        CHECK_STATUS(evt_stream_synchronize_for(stream, ms), EVT_ERROR_TIMEOUT);
+    }
+    INFO("timeouts leave a few threads stuck in the driver, not one each");
+    CHECK(thread_ids().size() <= threads + 6);
+
+    INFO("a stream that runs dry is seen to, though it cannot be marked");
+    BlockedCall wait([&] { return evt_stream_synchronize_for(busy, patience / 2); });
+    gate.open();
+    CHECK_OK(wait.join());
+}
+
+TEST_CASE_METHOD(BesideStranger, "Calls that never block go on while another thread is blocked",
+                 "[cuda][strangers]") {
+    const Blocker blocker = GENERATE(Blocker::full_queue, Blocker::free);
+    const Stream other = make_stream(context);
+    const Notifier notifier = make_notifier();
+    const Event start = completed_event(other);
+    Gate gate(other);
+    const Event end = recorded_event(other);
+    Event lent = recorded_event(other);
+    native(lent.get());
+    // The watch is then the last to hold a native event that cannot go back to the pool.
+    REQUIRE_OK(evt_notifier_watch(notifier, lent, 1));
+    lent.reset();
+    const Stranger stranger(*this, kernels, blocker);
+
+    CHECK(state_of(end) == EVT_STATE_PENDING);
+    REQUIRE_OK(evt_notifier_watch(notifier, end, 2));
+    gate.open();
+    for (int watch = 0; watch < 2; ++watch) CHECK_OK(next_completion(notifier).status);
+    double elapsed = 0;
+    CHECK_OK(evt_elapsed_ms(start, end, &elapsed));
+    CHECK_OK(evt_stream_set_name(other, "name"));
+}
+
+TEST_CASE_METHOD(OnCuda, "Watches on a destroyed stream do not hold up the next stream's",
+                 "[cuda][strangers]") {
+    const Notifier notifier = make_notifier();
+    Gate gate(stream);
+    for (int watch = 0; watch < 1000; ++watch) {
+        REQUIRE_OK(evt_notifier_watch_stream(notifier, stream, 0));
+    }
+    stream.reset();
+    const Stream at_the_same_address = make_stream(context);
+    REQUIRE_OK(evt_notifier_watch_stream(notifier, at_the_same_address, 1));
+    CHECK(next_completion(notifier).tag == 1);
+}
+
+TEST_CASE_METHOD(OnCuda, "Reading a lent event spares the captures that take it",
+                 "[cuda][strangers][graph]") {
+    const Stream side = make_stream(context);
+    const Event start = completed_event(stream);
+    const Event lent = completed_event(stream);
+    int64_t ns = 0;
+    native(lent.get());
+    REQUIRE_OK(evt_timestamp_ns(start, &ns));
+    const bool by_timestamp = GENERATE(false, true);
+    const std::jthread reader([&](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+            double elapsed = 0;
+            int64_t timestamp = 0;
+            const evt_status status = by_timestamp ? evt_timestamp_ns(lent, &timestamp)
+                                                   : evt_elapsed_ms(start, lent, &elapsed);
+            EXPECT(status == EVT_OK || status == EVT_ERROR_CAPTURED ||
+                   status == EVT_ERROR_NOT_READY);
+        }
+    });
+    for (int round = 0; round < 300; ++round) {
+        Capture capture(raw_context, raw_stream);
+        REQUIRE_OK(evt_record(lent, stream));
+        REQUIRE_CU(capture.end());
+        REQUIRE_OK(evt_record(lent, side));
+        REQUIRE_OK(evt_synchronize(lent));
+    }
+}
+
+TEST_CASE_METHOD(OnCuda, "A wait by the default stream spares the captures that take its event",
+                 "[cuda][strangers][graph]") {
+    const Stream side = make_stream(context);
+    const Event lent = completed_event(stream);
+    native(lent.get());
+    const std::jthread waiter([&](const std::stop_token& stop) {
+        while (!stop.stop_requested()) {
+            const evt_status status = evt_stream_wait_event(nullptr, lent, 0);
+            EXPECT(status == EVT_OK || status == EVT_ERROR_CAPTURED);
+        }
+    });
+    for (int round = 0; round < 300; ++round) {
+        Capture capture(raw_context, raw_stream);
+        REQUIRE_OK(evt_record(lent, stream));
+        REQUIRE_CU(capture.end());
+        REQUIRE_OK(evt_record(lent, side));
+    }
+}
