@@ -28,8 +28,8 @@
  * [driver]        It is usually quick. But it may start a driver, meet a full queue, or need the
  *                 driver's own lock, which another thread keeps for as long as it is blocked in
  *                 cuMemFree, a module load or a launch.
- * [gpu]           It waits for GPU work. A timeout holds even while another thread is blocked in
- *                 the driver.
+ * [gpu]           It waits for GPU work. A timeout argument holds even while another thread is
+ *                 blocked in the CUDA driver, but see evt_stream_synchronize_for.
  *
  * A binding should let go of its runtime's lock for all but the first kind. Any call that is given
  * a NULL context or stream may start a driver.
@@ -241,7 +241,8 @@ EVT_API evt_status evt_stream_context(evt_stream stream, evt_context* context);
 /* [driver] `idle` becomes 1 if all the work queued so far is done, else 0. */
 EVT_API evt_status evt_stream_query(evt_stream stream, int32_t* idle);
 
-/* [gpu] Waits until the work queued before the call is done. */
+/* [gpu] Waits until the work queued before the call is done. A timeout of 0 is evt_stream_query,
+ * which blocks while another thread is blocked on this same stream's full queue. */
 EVT_API evt_status evt_stream_synchronize(evt_stream stream);
 EVT_API evt_status evt_stream_synchronize_for(evt_stream stream, int64_t timeout_ns);
 

@@ -62,11 +62,11 @@ EVT_HOT evt_status evt_query(evt_event event, int32_t* state) {
 }
 
 evt_status evt_synchronize(evt_event event) {
-    return enter(__func__, [&] { return synchronize_event(Handle(event), EVT_FOREVER); });
+    return enter_hot(__func__, [&] { return synchronize_event(Handle(event), EVT_FOREVER); });
 }
 
 evt_status evt_synchronize_for(evt_event event, int64_t timeout_ns) {
-    return enter(__func__, [&] {
+    return enter_hot(__func__, [&] {
         EVT_TRY(check_timeout(timeout_ns));
         return synchronize_event(Handle(event), timeout_ns);
     });

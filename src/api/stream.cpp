@@ -33,9 +33,10 @@ evt_status evt_stream_create(evt_context context, uint32_t flags, int32_t priori
     });
 }
 
-evt_status evt_stream_wrap(evt_context context, void* native, evt_stream* stream) {
-    return enter_to_create(__func__, stream, "stream", [&](Handle& made) {
-        return wrap_stream(Handle(context), native, made);
+EVT_HOT evt_status evt_stream_wrap(evt_context context, void* native, evt_stream* stream) {
+    return enter_hot(__func__, [&] {
+        return hand_out(stream, "stream",
+                        [&](Handle& made) { return wrap_stream(Handle(context), native, made); });
     });
 }
 
@@ -84,7 +85,7 @@ evt_status evt_stream_set_name(evt_stream stream, const char* name) {
 }
 
 evt_status evt_stream_wait_event(evt_stream stream, evt_event event, uint32_t flags) {
-    return enter(__func__, [&] {
+    return enter_hot(__func__, [&] {
         EVT_TRY(check_flags(flags, EVT_EXTERNAL | EVT_IF_RECORDED));
         return wait_for_event(Handle(stream), Handle(event), flags);
     });
@@ -107,6 +108,6 @@ evt_status evt_stream_delay(evt_stream stream, int64_t ns) {
     });
 }
 
-evt_status evt_stream_destroy(evt_stream stream) {
-    return enter_to_destroy(__func__, stream_table, Handle(stream));
+EVT_HOT evt_status evt_stream_destroy(evt_stream stream) {
+    return enter_hot(__func__, [&] { return destroy_in(stream_table, Handle(stream)); });
 }

@@ -98,7 +98,8 @@ bool HeldEvent::try_store(uint64_t word) {
 bool HeldEvent::try_point_at(MarkerHold& fresh) {
     assert(!is_shared() || !marker); // a shared event keeps its native event
     const uint64_t kept = word_ & ~(kMarkerBits | kKnownComplete);
-    if (!try_store(kept | bits_of(fresh.get()) | (fresh->is_shared() ? kShared : 0))) return false;
+    const Marker& next = *non_null(fresh.get());
+    if (!try_store(kept | bits_of(&next) | (next.is_shared() ? kShared : 0))) return false;
     fresh.leak();
     if (marker) marker.leak()->release(2); // the event's hold and ours
     return true;

@@ -12,6 +12,7 @@ constexpr uint32_t kKinds = (EVT_BLOCKING_SYNC | EVT_DISABLE_TIMING) + 1;
 constexpr uint32_t kBatch = 32;
 constexpr uint32_t kSpares = 8;
 constexpr uint32_t kMostPooled = 4096;
+constexpr uint32_t kDestroyedPerCall = 2;
 constexpr uint32_t kContextsPerThread = 8;
 
 // Linked through the markers' next_free.
@@ -64,16 +65,16 @@ public:
 
     [[nodiscard]] bool has_surplus() const { return has_surplus_.load(std::memory_order_relaxed); }
 
-    // A batch at most, so that one call does not pay for a million events of others.
+    // Only a few, so that no call pays for many events of others. Each call adds one at most.
     Stack take_surplus() {
         Stack taken;
         const Lock lock(mutex_);
-        retired_.move_to(taken, 2 * kBatch);
+        retired_.move_to(taken, kDestroyedPerCall);
         for (Stack& idle : idle_) {
             const uint32_t excess = idle.size() - std::min(idle.size(), kMostPooled);
-            idle.move_to(taken, std::min(excess, 2 * kBatch - taken.size()));
+            idle.move_to(taken, std::min(excess, kDestroyedPerCall - taken.size()));
         }
-        has_surplus_.store(taken.size() == 2 * kBatch);
+        has_surplus_.store(taken.size() == kDestroyedPerCall);
         return taken;
     }
 

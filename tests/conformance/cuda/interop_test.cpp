@@ -262,7 +262,7 @@ TEST_CASE("The pool is bounded, and takes no event that others could record", "[
     REQUIRE_CU(capture.end());
     check_destroy_frees(std::move(in_graph));
 
-    constexpr int64_t kept_by_context_and_thread = 4096 + 64;
+    constexpr int64_t kept_by_context_and_thread = 4096 + 64 + 32; // and a batch on its way out
     const int64_t before = FAKE(live)(FAKE_CUDA_EVENTS);
     std::vector<Event> events(2 * kept_by_context_and_thread);
     for (Event& event : events) event = recorded_event(device.stream, EVT_DISABLE_TIMING);
