@@ -100,6 +100,7 @@ inline bool operator!=(evt_invalid_handle invalid, Object* handle) {
 #define EVT_MAX_NAME 255             /* bytes in a name or label, without the NUL */
 #define EVT_MAX_TRACE_NAMES 4096     /* distinct zone names in one trace */
 #define EVT_MAX_TRACE_ZONES 16777216 /* either size in evt_trace_options */
+#define EVT_MAX_TRACE_MARKS 131072   /* begins and ends of zones in one context's live graphs */
 
 /* ---- Statuses ------------------------------------------------------------------------------ */
 
@@ -471,7 +472,25 @@ EVT_API evt_status evt_bench_samples(evt_bench bench, double* ms, size_t capacit
 /* [driver] Opens the gate if the loop was left early. */
 EVT_API evt_status evt_bench_destroy(evt_bench bench);
 
-/* ---- Traces: named zones on a GPU timeline ------------------------------------------------- */
+/* ---- Traces: named zones on a GPU timeline -------------------------------------------------
+ *
+ * A zone that begins and ends inside one graph capture becomes part of the graph, and finishes once
+ * for each replay. The first such zone in a context loads a kernel, which waits for running work.
+ * The calls that read a trace never wait for the driver, though they may take a few milliseconds.
+ */
+
+#define EVT_TRACE_SURVIVE_FAULTS 1 /* zones outside graphs too stay exact after a device fault */
+
+#define EVT_ZONE_KERNELS 1 /* in a capture, a child zone for each kernel; needs CUDA 12.3 */
+
+#define EVT_PROGRESS_FINISHED 0
+#define EVT_PROGRESS_RUNNING 1 /* the GPU has passed its begin and not its end */
+#define EVT_PROGRESS_QUEUED 2  /* the GPU has not reached its begin */
+#define EVT_PROGRESS_UNKNOWN 3 /* a device fault has hidden how far it got */
+
+#define EVT_SOURCE_STREAM 0
+#define EVT_SOURCE_GRAPH 1  /* one replay of a captured zone */
+#define EVT_SOURCE_KERNEL 2 /* one replay of a kernel inside a zone with EVT_ZONE_KERNELS */
 
 typedef struct evt_trace_options {
     uint32_t size;
@@ -479,16 +498,24 @@ typedef struct evt_trace_options {
     uint32_t in_flight_zones; /* open zones, and also ended ones not yet run; default 8192 */
     uint32_t reserved;        /* 0 */
     const char* label;        /* the process's name in the file; default: the program's */
+    uint32_t flags;           /* EVT_TRACE_ bits */
+    uint32_t reserved2;       /* 0 */
+    int64_t stall_ns;         /* a zone that runs longer has stalled; default: none ever has */
+    const char* dump_path;    /* the file is written here once, at the first stall or fault */
 } evt_trace_options;
 
+/* These count from the trace's creation, whatever evt_trace_reset does to the summary. */
 typedef struct evt_trace_counts {
     uint32_t size;
     uint32_t names;
     uint64_t open;        /* begun and not ended */
-    uint64_t pending;     /* ended, and the GPU has not got there yet */
-    uint64_t finished;    /* all that the summary covers */
-    uint64_t dropped;     /* evicted or failed, so in no summary */
+    uint64_t pending;     /* ended outside a capture, and the GPU has not got there yet */
+    uint64_t finished;    /* all that have gone into the summary */
+    uint64_t dropped;     /* refused, evicted, failed or outrun, so in no summary */
     uint64_t overwritten; /* finished, but not in the history */
+    uint64_t negative;    /* finished, but the device gave a negative length; taken as 0 */
+    uint32_t dumps;       /* 1 once the dump has been tried */
+    evt_status dump_status;
 } evt_trace_counts;
 
 typedef struct evt_zone_stats {
@@ -501,34 +528,54 @@ typedef struct evt_zone_stats {
     double median_ms; /* within 1% */
     double p99_ms;    /* within 1% */
     char name[EVT_MAX_NAME + 1];
+    double median_lead_ms; /* from the host's begin to the GPU's; NaN if all were in graphs */
 } evt_zone_stats;
 
+/* An unfinished zone has no end_ns, nor a begin_ns unless it is running: they are INT64_MIN. Its
+ * duration is its age: since its begin if it is running, else since it or its replay was queued. */
 typedef struct evt_zone {
     uint32_t size; /* set by the library */
     uint32_t reserved;
-    uint64_t id;        /* as evt_trace_begin gave it */
-    uint64_t stream_id; /* the same for all zones of one stream */
+    uint64_t id;        /* as evt_trace_begin gave it; the same in each replay */
+    uint64_t stream_id; /* the same for all zones of one stream; in a graph, the captured one */
     int64_t begin_ns;   /* on CLOCK_MONOTONIC */
     int64_t end_ns;
     double duration_ms; /* on the device's clock */
     char name[EVT_MAX_NAME + 1];
     char stream_name[EVT_MAX_NAME + 1];
+    uint64_t tag;      /* as evt_trace_begin_tagged was given it; a kernel has its parent's */
+    int64_t queued_ns; /* when the host began it; in a graph, that was during the capture */
+    int32_t state;     /* an EVT_PROGRESS_ value */
+    int32_t source;    /* an EVT_SOURCE_ value */
 } evt_zone;
 
-/* [never blocks] `options` may be NULL. The trace's thread starts at its first zone; until then the
- * trace also works in the child of a fork. */
+/* [never blocks] `options` may be NULL. A stall time needs a dump path, and a dump path that cannot
+ * be written gives IO. The trace's thread starts at its first zone; until then the trace also works
+ * in the child of a fork. */
 EVT_API evt_status evt_trace_create(const evt_trace_options* options, evt_trace* trace);
 
 /* [driver] Opens a zone at the stream's current position. Zones may nest and overlap. The name is
  * copied. When too many are open, the oldest is evicted. `zone` is never 0, but on failure. Fails
- * with CAPTURED, or LIMIT for a name that is too long or one too many. */
+ * with LIMIT for a name that is too long or one too many; any refused zone is counted as dropped.
+ * The one flag is EVT_ZONE_KERNELS, which does nothing outside a capture. */
 EVT_API evt_status evt_trace_begin(evt_trace trace, evt_stream stream, const char* name,
                                    uint64_t* zone);
+EVT_API evt_status evt_trace_begin_tagged(evt_trace trace, evt_stream stream, const char* name,
+                                          uint64_t tag, uint32_t flags, uint64_t* zone);
 
 /* [driver] Ends the zone on the stream it began on. One that is not open gives CANCELLED if it or a
- * later one was evicted, else INVALID_ARGUMENT. If the end cannot be recorded, the zone is
- * dropped. */
+ * later one was evicted, else INVALID_ARGUMENT. If the end cannot be recorded, the zone is dropped:
+ * one that straddles the start or the end of a capture gives CAPTURED. If only its kernels cannot
+ * be traced, the call fails and the zone itself is kept. */
 EVT_API evt_status evt_trace_end(evt_trace trace, uint64_t zone);
+
+/* [driver] While the trace is off, a begin checks only the trace and gives a zone whose end
+ * does nothing, and replays are ignored. A graph that is captured then has no zones. On at first.
+ */
+EVT_API evt_status evt_trace_set_enabled(evt_trace trace, int32_t on);
+
+/* [driver] The summary starts again. The history, cursors and counts go on. */
+EVT_API evt_status evt_trace_reset(evt_trace trace);
 
 /* [driver] */
 EVT_API evt_status evt_trace_count(evt_trace trace, evt_trace_counts* counts);
@@ -543,12 +590,19 @@ EVT_API evt_status evt_trace_summary(evt_trace trace, evt_zone_stats* rows, size
 EVT_API evt_status evt_trace_read(evt_trace trace, uint64_t* cursor, evt_zone* zones, size_t stride,
                                   size_t capacity, size_t* count);
 
-/* [gpu] Waits up to the timeout for the zones ended so far, then writes the history as Chrome
- * trace JSON. Zones still unfinished are no failure: the file counts them. Fails with IO, and an
- * earlier file at `path` is then left whole. */
+/* [driver] The zones that the GPU is in or has yet to reach, oldest first; of a graph, those of the
+ * replay in progress. After a fault, those that it had not finished. `count` is as in
+ * evt_bench_samples. */
+EVT_API evt_status evt_trace_unfinished(evt_trace trace, evt_zone* zones, size_t stride,
+                                        size_t capacity, size_t* count);
+
+/* [gpu] Waits up to the timeout for the zones ended so far, then writes the history and the
+ * unfinished zones as Chrome trace JSON. It does not wait for replays. Fails with IO, and an
+ * earlier file at `path` is then left whole; or with TIMEOUT if a pipe takes nothing for as long
+ * again, and for at least 250 ms. */
 EVT_API evt_status evt_trace_write(evt_trace trace, const char* path, int64_t timeout_ns);
 
-/* [driver] */
+/* [driver] Its graphs go on working. */
 EVT_API evt_status evt_trace_destroy(evt_trace trace);
 
 /* ---- OpenCL -------------------------------------------------------------------------------- */

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "api/entry.hpp"
+#include "api/timed_wait.hpp"
 #include "clock/device_clock.hpp"
 #include "events/query.hpp"
 #include "events/record.hpp"
@@ -67,8 +67,7 @@ evt_status evt_synchronize(evt_event event) {
 
 evt_status evt_synchronize_for(evt_event event, int64_t timeout_ns) {
     return enter_hot(__func__, [&] {
-        EVT_TRY(check_timeout(timeout_ns));
-        return synchronize_event(Handle(event), timeout_ns);
+        return timed_wait(timeout_ns, [&] { return synchronize_event(Handle(event), timeout_ns); });
     });
 }
 
@@ -77,16 +76,15 @@ evt_status evt_synchronize_any(const evt_event* events, size_t count, int64_t ti
     return enter(__func__, [&] {
         EVT_TRY(reset(index, "index", SIZE_MAX));
         EVT_TRY(check_handles(static_cast<const void*>(events), count, "events"));
-        EVT_TRY(check_timeout(timeout_ns));
-        return synchronize_any({events, count}, timeout_ns, *index);
+        return timed_wait(timeout_ns,
+                          [&] { return synchronize_any({events, count}, timeout_ns, *index); });
     });
 }
 
 evt_status evt_synchronize_all(const evt_event* events, size_t count, int64_t timeout_ns) {
     return enter(__func__, [&] {
         EVT_TRY(check_handles(static_cast<const void*>(events), count, "events"));
-        EVT_TRY(check_timeout(timeout_ns));
-        return synchronize_all({events, count}, timeout_ns);
+        return timed_wait(timeout_ns, [&] { return synchronize_all({events, count}, timeout_ns); });
     });
 }
 

@@ -1,6 +1,6 @@
 #include "core/stream.hpp"
 
-#include "api/entry.hpp"
+#include "api/timed_wait.hpp"
 #include "core/context.hpp"
 #include "events/ordering.hpp"
 #include "wait/stream_wait.hpp"
@@ -75,8 +75,8 @@ evt_status evt_stream_synchronize(evt_stream stream) {
 
 evt_status evt_stream_synchronize_for(evt_stream stream, int64_t timeout_ns) {
     return enter(__func__, [&] {
-        EVT_TRY(check_timeout(timeout_ns));
-        return synchronize_stream(Handle(stream), timeout_ns);
+        return timed_wait(timeout_ns,
+                          [&] { return synchronize_stream(Handle(stream), timeout_ns); });
     });
 }
 

@@ -45,9 +45,19 @@ protected:
     ~Instruments() = default;
 };
 
+class Marks;
+
 // State that a higher layer keeps for as long as a context lives.
 struct Attachment : Allocated, Immovable {
-    enum Key : uint8_t { kMarkerPool, kClock, kCalibration, kDefaultStreamLabel, kKeyCount };
+    enum Key : uint8_t {
+        kMarkerPool,
+        kEventClock,
+        kMarkClock,
+        kMarkBoard,
+        kCalibration,
+        kDefaultStreamLabel,
+        kKeyCount
+    };
     virtual ~Attachment() = default;
 };
 
@@ -99,6 +109,10 @@ public:
     }
 
     virtual Status check_alive() { return EVT_OK; }
+    // Also finds a fault that has stopped the whole context. It never blocks, but comes after
+    // prepare_health_check, which may.
+    virtual Status check_health() { return EVT_OK; }
+    virtual Status prepare_health_check() { return EVT_OK; }
     // Fills in the name and the driver's version.
     virtual Status describe(evt_device_info& info) = 0;
     virtual Status push() { return EVT_OK; }
@@ -152,6 +166,7 @@ public:
     virtual Status import_event(const uint8_t* bytes, Native& event);
 
     virtual Instruments* instruments() { return nullptr; }
+    virtual Marks* marks() { return nullptr; }
 
 private:
     void release_counted();

@@ -32,29 +32,34 @@ inline uint32_t first_generation() { return detail::first_generation; }
 template <class T>
 class PerProcess : Immovable {
 public:
-    T& get() {
+    // The arguments are for T's constructor.
+    template <class... Arguments>
+    T& get(Arguments&... arguments) {
         if (!is_current()) [[unlikely]]
-            renew();
-        return *std::launder(reinterpret_cast<T*>(storage_));
+            renew(arguments...);
+        return object();
     }
     T* operator->() { return &get(); }
 
     void destroy() {
-        if (is_current()) get().~T();
+        if (is_current()) object().~T();
     }
 
 private:
+    T& object() { return *std::launder(reinterpret_cast<T*>(storage_)); }
+
     [[nodiscard]] bool is_current() const {
         return epoch_.load(std::memory_order_acquire) == fork_epoch();
     }
 
-    [[gnu::cold, gnu::noinline]] void renew() {
+    template <class... Arguments>
+    [[gnu::cold, gnu::noinline]] void renew(Arguments&... arguments) {
         watch_for_forks();
         const uint32_t ready = fork_epoch();
         const uint32_t building = ready + 1;
         uint32_t seen = epoch_.load();
         if (seen != ready && seen != building && epoch_.compare_exchange_strong(seen, building)) {
-            ::new (static_cast<void*>(storage_)) T();
+            ::new (static_cast<void*>(storage_)) T(arguments...);
             epoch_.store(ready);
         }
         spin_until([this] { return is_current(); });

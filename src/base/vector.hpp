@@ -32,8 +32,13 @@ public:
         return EVT_OK;
     }
 
+    // After this, one push_back cannot fail.
+    [[nodiscard]] Status make_room() {
+        return size_ < capacity_ ? EVT_OK : reserve(std::max<size_t>(4, 2 * capacity_));
+    }
+
     [[nodiscard]] Status push_back(T item) {
-        if (size_ == capacity_) EVT_TRY(reserve(std::max<size_t>(4, 2 * capacity_)));
+        EVT_TRY(make_room());
         std::construct_at(end(), std::move(item));
         ++size_;
         return EVT_OK;

@@ -25,7 +25,7 @@ struct Workers {
     Mutex mutex;
     List<Worker> running;
     bool exit_handler_registered = false;
-    bool exiting = false;
+    std::atomic<bool> exiting{false};
 };
 
 constinit PerProcess<Workers> workers;
@@ -60,6 +60,8 @@ void free_from_creator(pthread_t thread) {
 } // namespace
 
 void stop_workers_before_earlier_exit_handlers() { (void)std::atexit(stop_all_workers); }
+
+bool is_exiting() { return workers->exiting.load(); }
 
 Status fail_shut_down() {
     return fail(EVT_ERROR_SHUT_DOWN, "the process is exiting; finish GPU work before exit");

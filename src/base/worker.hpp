@@ -56,6 +56,9 @@ private:
 // Exit handlers run in reverse order, so a backend calls this after initialising its driver.
 void stop_workers_before_earlier_exit_handlers();
 
+// Whether that handler has begun.
+bool is_exiting();
+
 EVT_FAILS Status fail_shut_down();
 
 } // namespace gpuevent

@@ -8,10 +8,10 @@
 
 namespace gpuevent {
 
-// A complete event whose time is known on both clocks.
+// A point whose time is known on both clocks.
 struct Anchor {
-    Native event = nullptr;
-    int64_t device_ns = 0; // from the first anchor
+    Native event = nullptr; // null if it was a mark
+    int64_t device_ns = 0;  // from the first anchor
     int64_t host_ns = 0;
 };
 

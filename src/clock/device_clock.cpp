@@ -1,105 +1,105 @@
 #include "clock/device_clock.hpp"
 
 #include "events/query.hpp"
-#include "wait/pacer.hpp"
 
 namespace gpuevent {
 namespace {
 
-constexpr int kBracketsPerAnchor = 12;
+constexpr int kSightingsPerAnchor = 12;
 constexpr int64_t kMoment = kMillisecond;
-constexpr int64_t kRetryPeriod = 10 * kMillisecond;
-constexpr int64_t kFirstAnchorPatience = 20 * kMillisecond;
-constexpr int64_t kTimestampPatience = 5 * kSecond;
+// Longer than another process's time slice.
+constexpr int64_t kTimestampPatience = 4 * kMillisecond;
+constexpr int64_t kFirstTimestampPatience = 5 * kSecond;
 // Within this, the driver's float is good to a few tens of nanoseconds.
 constexpr int64_t kNear = 500 * kMillisecond;
 // What the clocks may drift apart by, once the usual drift is allowed for: 20 ppm.
 constexpr int64_t kAgePerDrift = 50000;
 
-EVT_FAILS Status fail_every_queue_busy() {
-    return fail(EVT_ERROR_TIMEOUT,
-                "every queue of the device is busy, so its clock cannot be read; try again later");
+template <Dial ClockDial, Attachment::Key ClockKey>
+struct AttachedClock final : DeviceClock {
+    static constexpr Key kKey = ClockKey;
+    explicit AttachedClock(Context& context) : DeviceClock(context, ClockDial) {}
+};
+
+Status renew_for_timestamp(DeviceClock& clock) {
+    const std::atomic<bool> never_cancelled{false};
+    const int64_t deadline = now_ns() + kFirstTimestampPatience;
+    for (;;) {
+        const int64_t patience = clock.has_anchor() ? kTimestampPatience : deadline - now_ns();
+        if (const Status status = clock.renew(patience, never_cancelled); status != kPending) {
+            return status;
+        }
+        if (now_ns() >= deadline) {
+            return fail(EVT_ERROR_TIMEOUT,
+                        "every queue of the device is busy, so its clock cannot be read; try "
+                        "again later");
+        }
+        nap(kMoment);
+    }
 }
 
 } // namespace
 
+DeviceClock* DeviceClock::of(Context& context, Dial dial) {
+    if (dial == Dial::kMarks) return context.attachment<AttachedClock<Dial::kMarks, kMarkClock>>();
+    return context.attachment<AttachedClock<Dial::kEvents, kEventClock>>();
+}
+
 DeviceClock::~DeviceClock() {
-    for (const Anchor& anchor : chain_.anchors()) context_.destroy_event(anchor.event, false);
-    if (best_event_ != nullptr) context_.destroy_event(best_event_, false);
-    for (const Probe& probe : probes_) {
-        if (probe.event != nullptr) context_.destroy_event(probe.event, false);
-        if (probe.stream != nullptr) context_.destroy_stream(probe.stream, false);
-    }
+    const auto destroy = [this](Native event) {
+        if (event != nullptr) context_.destroy_event(event, false);
+    };
+    for (const Anchor& anchor : chain_.anchors()) destroy(anchor.event);
+    destroy(best_.event);
+    destroy(trial_.event);
+}
+
+bool DeviceClock::is_due() const {
+    if (context_.has_host_clock()) return false;
+    return !has_anchor() || now_ns() - attempted_at_.load() >= kRenewalPeriod;
 }
 
 bool DeviceClock::is_fresh() const {
     return context_.has_host_clock() ||
-           (renewed_at_.load() != 0 && now_ns() - attempted_at_.load() < 3 * kRenewalPeriod);
+           (has_anchor() && now_ns() - attempted_at_.load() < 3 * kRenewalPeriod);
 }
 
-Status DeviceClock::renew() {
-    const auto is_due = [this] {
-        const int64_t renewed_at = renewed_at_.load();
-        return renewed_at == 0 || now_ns() - renewed_at >= kRenewalPeriod;
-    };
-    if (context_.has_host_clock() || !is_due()) return EVT_OK;
-    const Lock lock(renewal_mutex_);
-    const bool has_anchor = renewed_at_.load() != 0;
-    if (!is_due() || (has_anchor && now_ns() - attempted_at_.load() < kRetryPeriod)) return EVT_OK;
-
-    Status status = kPending;
-    for (Probe& probe : probes_) {
-        status = take_anchor(probe, has_anchor ? kMoment : kFirstAnchorPatience);
-        if (status != kPending) break;
+Status DeviceClock::renew(int64_t patience_ns, const std::atomic<bool>& cancelled) {
+    Status status = EVT_OK;
+    if (is_due() && renewal_mutex_.try_lock()) {
+        status = take_anchor(patience_ns, cancelled);
+        attempted_at_.store(now_ns());
+        renewal_mutex_.unlock();
     }
-    attempted_at_.store(now_ns());
-    return status == kPending && has_anchor ? EVT_OK : status;
+    if (status != EVT_OK && status != kPending) return status;
+    return has_anchor() ? EVT_OK : kPending;
 }
 
-Status DeviceClock::bracket_a_record(Probe& probe, int64_t patience_ns, Bracket& bracket) {
-    if (probe.stuck && context_.query_event(probe.event) == kPending) return kPending;
-    probe.stuck = false;
-    if (probe.stream == nullptr) {
-        EVT_TRY(context_.create_stream(EVT_STREAM_NON_BLOCKING, 0, probe.stream));
+Status DeviceClock::take_anchor(int64_t patience_ns, const std::atomic<bool>& cancelled) {
+    EVT_TRY(probes_.sight(patience_ns, cancelled, best_));
+    for (int count = 1; count < kSightingsPerAnchor && !cancelled.load(); ++count) {
+        if (probes_.sight(kMoment, cancelled, trial_) != EVT_OK) break;
+        if (trial_.bracket.width() < best_.bracket.width()) std::swap(best_, trial_);
     }
-    if (probe.event != nullptr && !context_.reuses_events()) {
-        context_.destroy_event(std::exchange(probe.event, nullptr), false);
-    }
-    if (probe.event == nullptr) EVT_TRY(context_.create_event(EVT_DEFAULT, probe.event));
-    bracket.earliest = now_ns();
-    EVT_TRY(context_.record(probe.stream, context_, probe.event, InCapture::kRefuse));
-    const Status status = paced_wait(patience_ns, WaitStyle::kPaced, nullptr, [&] {
-        const Status polled = context_.query_event(probe.event);
-        bracket.latest = now_ns();
-        return polled;
-    });
-    probe.stuck = status == EVT_ERROR_TIMEOUT;
-    return probe.stuck ? kPending : status;
+    return keep_best();
 }
 
-Status DeviceClock::take_anchor(Probe& probe, int64_t patience_ns) {
-    Bracket best;
-    for (int count = 0; count < kBracketsPerAnchor; ++count) {
-        Bracket trial;
-        const Status status = bracket_a_record(probe, count == 0 ? patience_ns : kMoment, trial);
-        if (status == kPending && count > 0) break;
-        EVT_TRY(status);
-        if (trial.width() >= best.width()) continue;
-        best = trial;
-        std::swap(best_event_, probe.event);
-    }
-
+Status DeviceClock::keep_best() {
     const Lock lock(chain_mutex_);
     int64_t after_newest = 0;
     if (!chain_.empty()) {
         // An anchor that is vaguer than the old one has become would only make things worse.
-        const int64_t age = best.latest - renewed_at_.load();
-        if (best.width() > 2 * usual_width_ + age / kAgePerDrift) return EVT_OK;
-        EVT_TRY(offset_from(chain_.newest(), best_event_, after_newest));
+        const int64_t age = best_.bracket.latest - anchored_at_.load();
+        if (best_.bracket.width() > 2 * anchor_width_.load() + age / kAgePerDrift) return EVT_OK;
+        after_newest = ns_between(newest_mark_time_, best_.mark_time);
+        if (dial_ == Dial::kEvents)
+            EVT_TRY(offset_from(chain_.newest(), best_.event, after_newest));
+        if (after_newest <= 0) return EVT_OK; // it was sent long ago, and only now seen
     }
-    usual_width_ = best.width();
-    best_event_ = chain_.append(best_event_, after_newest, best);
-    renewed_at_.store(best.latest);
+    best_.event = chain_.append(best_.event, after_newest, best_.bracket);
+    newest_mark_time_ = best_.mark_time;
+    anchor_width_.store(best_.bracket.width());
+    anchored_at_.store(best_.bracket.latest);
     return EVT_OK;
 }
 
@@ -110,24 +110,30 @@ Status DeviceClock::offset_from(const Anchor& anchor, Native event, int64_t& ns)
     return status == kPending ? fail_not_ready() : status;
 }
 
-Status DeviceClock::Reading::time_of(Marker& marker, int64_t& ns) const {
+Status DeviceClock::time_of(Marker& marker, int64_t& ns) {
+    assert(dial_ == Dial::kEvents && has_anchor());
     const NativeUse use(marker, NativeUse::Purpose::kRead);
     EVT_TRY(use.status());
-    if (clock_.context_.has_host_clock()) {
-        ns = clock_.context_.host_time_of(use.event());
+    if (context_.has_host_clock()) {
+        ns = context_.host_time_of(use.event());
         return EVT_OK;
     }
-    const AnchorChain& chain = clock_.chain_;
-    if (chain.empty()) return kPending;
-    const Anchor* anchor = &chain.newest();
+    const Lock lock(chain_mutex_);
+    const Anchor* anchor = &chain_.newest();
     int64_t offset = 0;
-    EVT_TRY(clock_.offset_from(*anchor, use.event(), offset));
+    EVT_TRY(offset_from(*anchor, use.event(), offset));
     if (offset < -kNear) {
-        anchor = &chain.nearest(anchor->device_ns + offset);
-        EVT_TRY(clock_.offset_from(*anchor, use.event(), offset));
+        anchor = &chain_.nearest(anchor->device_ns + offset);
+        EVT_TRY(offset_from(*anchor, use.event(), offset));
     }
-    ns = chain.host_time(anchor->device_ns + offset);
+    ns = chain_.host_time(anchor->device_ns + offset);
     return EVT_OK;
+}
+
+int64_t DeviceClock::time_of_mark(uint64_t mark_time) {
+    assert(dial_ == Dial::kMarks && has_anchor());
+    const Lock lock(chain_mutex_);
+    return chain_.host_time(chain_.newest().device_ns + ns_between(newest_mark_time_, mark_time));
 }
 
 Status timestamp_of(Handle event, int64_t& ns) {
@@ -140,15 +146,10 @@ Status timestamp_of(Handle event, int64_t& ns) {
     EVT_TRY(polled == kPending ? fail_not_ready() : polled);
     if (marker.find_timestamp(ns)) return EVT_OK;
 
-    auto* clock = marker.owner().attachment<DeviceClock>();
+    DeviceClock* clock = DeviceClock::of(marker.owner(), Dial::kEvents);
     if (clock == nullptr) return fail_out_of_memory();
-    Status renewed = clock->renew();
-    for (const int64_t deadline = now_ns() + kTimestampPatience;
-         renewed == kPending && now_ns() < deadline; renewed = clock->renew()) {
-        nap(kMoment);
-    }
-    EVT_TRY(renewed == kPending ? fail_every_queue_busy() : renewed);
-    EVT_TRY(DeviceClock::Reading(*clock).time_of(marker, ns));
+    EVT_TRY(renew_for_timestamp(*clock));
+    EVT_TRY(clock->time_of(marker, ns));
     ns = marker.keep_timestamp(std::min(ns, now_ns()));
     return EVT_OK;
 }

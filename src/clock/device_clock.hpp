@@ -5,61 +5,61 @@
 
 #include "base/mutex.hpp"
 #include "clock/anchor_chain.hpp"
+#include "clock/probes.hpp"
 #include "events/marker.hpp"
 
 namespace gpuevent {
 
-// Puts one context's events on CLOCK_MONOTONIC. The driver gives only the time between two events,
-// as a float and on a clock that drifts, so each is measured from an anchor close to it.
-class DeviceClock final : public Attachment {
+// Puts one context's events, or its marks, on CLOCK_MONOTONIC. The device's clock drifts, and the
+// driver gives only the time between two events, as a float. So each is measured from an anchor
+// close to it.
+class DeviceClock : public Attachment {
 public:
-    static constexpr Key kKey = kClock;
     static constexpr int64_t kRenewalPeriod = 100 * kMillisecond;
 
-    explicit DeviceClock(Context& context) : context_(context) {}
     ~DeviceClock() override;
 
-    // Takes a new anchor if one is due. A busy device costs it milliseconds at most, and gives
-    // kPending only if there is no anchor to fall back on.
-    [[nodiscard]] Status renew();
-    // Whether waiting for a renewal would place events that completed just now no better.
+    // Null if there is no memory for it. Marks come after prepare_health_check.
+    static DeviceClock* of(Context& context, Dial dial);
+
+    // Takes a new anchor if one is due and no other thread is at it. It may block in the driver,
+    // and waits `patience_ns` for a busy device. Gives kPending if the clock still has no anchor.
+    [[nodiscard]] Status renew(int64_t patience_ns, const std::atomic<bool>& cancelled);
+    [[nodiscard]] bool is_due() const;
+    [[nodiscard]] bool has_anchor() const {
+        return context_.has_host_clock() || anchored_at_.load() != 0;
+    }
+    // Whether a renewal would place what completed just now no better.
     [[nodiscard]] bool is_fresh() const;
+    // Half the width of the newest anchor's bracket.
+    [[nodiscard]] int64_t uncertainty_ns() const { return anchor_width_.load() / 2; }
 
-    // Keeps the anchors as they are, for any number of markers.
-    class Reading : Immovable {
-    public:
-        explicit Reading(DeviceClock& clock) : clock_(clock), lock_(clock.chain_mutex_) {}
-        // For a complete, timed marker of this context. Never waits; kPending with no anchor.
-        [[nodiscard]] Status time_of(Marker& marker, int64_t& ns) const;
+    // For a clock that has an anchor, and a complete, timed marker of its context. They never wait.
+    [[nodiscard]] Status time_of(Marker& marker, int64_t& ns);
+    [[nodiscard]] int64_t time_of_mark(uint64_t mark_time);
 
-    private:
-        DeviceClock& clock_;
-        const Lock lock_;
-    };
+protected:
+    DeviceClock(Context& context, Dial dial)
+        : context_(context), dial_(dial), probes_(context, dial) {}
 
 private:
-    // Streams share hardware queues, so one of ours may be stuck behind the user's work.
-    static constexpr size_t kStreams = 4;
-    struct Probe {
-        Native stream = nullptr;
-        Native event = nullptr;
-        bool stuck = false; // its last record was late, and no more are queued behind that
-    };
-
-    Status take_anchor(Probe& probe, int64_t patience_ns);
-    Status bracket_a_record(Probe& probe, int64_t patience_ns, Bracket& bracket);
+    Status take_anchor(int64_t patience_ns, const std::atomic<bool>& cancelled);
+    Status keep_best();
     Status offset_from(const Anchor& anchor, Native event, int64_t& ns);
 
     Context& context_;
+    const Dial dial_;
 
     Mutex renewal_mutex_;
-    Probe probes_[kStreams];
-    Native best_event_ = nullptr;
-    int64_t usual_width_ = 0;
+    Probes probes_;
+    Sighting best_;
+    Sighting trial_;
 
     Mutex chain_mutex_;
     AnchorChain chain_;
-    std::atomic<int64_t> renewed_at_{0};
+    uint64_t newest_mark_time_ = 0;
+    std::atomic<int64_t> anchor_width_{0};
+    std::atomic<int64_t> anchored_at_{0};
     std::atomic<int64_t> attempted_at_{0};
 };
 

@@ -82,16 +82,20 @@ PaceHistory& StreamUse::pace() const {
 
 Status StreamUse::label(Ref<StreamLabel>& label) const {
     if (stream_ != nullptr) {
-        EVT_TRY(stream_->label.get(context->device(), label));
+        EVT_TRY(stream_->label.get(context->device(), native, label));
     } else {
         auto* attached = context->attachment<DefaultStreamLabel>();
         if (attached == nullptr) return fail_out_of_memory();
-        EVT_TRY(attached->label.get(context->device(), label));
+        EVT_TRY(attached->label.get(context->device(), native, label));
     }
-    if (label->id.load() != 0) return EVT_OK;
+    if (label->has_driver_id()) [[likely]]
+        return EVT_OK;
+    if (const Status status = context->probe_capture(native); status != EVT_OK) {
+        return status == kCapturing ? EVT_OK : status;
+    }
     uint64_t id = 0;
     EVT_TRY(context->stream_id(native, id));
-    label->id.store(id << 2 | static_cast<uint64_t>(context->backend()));
+    label->set_driver_id(id << 2 | static_cast<uint64_t>(context->backend()));
     return EVT_OK;
 }
 
@@ -144,7 +148,7 @@ Status name_stream(Handle stream, const char* name) {
     std::string_view text;
     EVT_TRY(read_name(name, "stream's name", text));
     Ref<StreamLabel> label;
-    EVT_TRY(pin->label.get(pin->context->device(), label));
+    EVT_TRY(pin->label.get(pin->context->device(), pin->native, label));
     return label->set_name(text);
 }
 

@@ -53,7 +53,6 @@ public:
     }
     // It stays safe to use after this object is gone.
     [[nodiscard]] PaceHistory& pace() const;
-    // With its id filled in. Must not be called in a capture, which that would break.
     [[nodiscard]] Status label(Ref<StreamLabel>& label) const;
 
     Context* context = nullptr;
@@ -79,6 +78,10 @@ public:
 
     [[nodiscard]] Status open(StreamUse& use) const;
     [[nodiscard]] Context& context() const { return *context_; }
+    // Whether letting go of this may destroy the stream, which can block.
+    [[nodiscard]] bool outlives_handle() const {
+        return pin_ && stream_table.peek(handle_) == nullptr;
+    }
 
 private:
     Handle handle_;

@@ -23,14 +23,15 @@ void StreamLabel::copy_name(Name& name) const {
     copy_text(name, name_ ? name_.get() : "");
 }
 
-Status LazyLabel::get(int32_t device, Ref<StreamLabel>& label) {
+Status LazyLabel::get(int32_t device, const void* native, Ref<StreamLabel>& label) {
     if (label_.load() == nullptr) [[unlikely]] {
-        Ref<StreamLabel> made(new StreamLabel(device));
+        // The low two bits of a real id name its backend, which is never 0.
+        Ref<StreamLabel> made(new StreamLabel(device, reinterpret_cast<uintptr_t>(native) << 2));
         if (!made) return fail_out_of_memory();
         StreamLabel* none = nullptr;
         if (label_.compare_exchange_strong(none, made.get())) made.leak();
     }
-    if (label.get() != label_.load()) label = Ref<StreamLabel>(label_.load());
+    label = Ref<StreamLabel>(label_.load());
     return EVT_OK;
 }
 

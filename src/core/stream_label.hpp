@@ -12,7 +12,8 @@ namespace gpuevent {
 // What a trace knows of a stream. It outlives the stream for as long as any zone refers to it.
 class StreamLabel : public Allocated, Immovable {
 public:
-    explicit StreamLabel(int32_t device_number) : device(device_number) {}
+    StreamLabel(int32_t device_number, uint64_t stand_in_id)
+        : device(device_number), stand_in_id_(stand_in_id) {}
 
     void retain() { references_.fetch_add(1); }
     void release() {
@@ -22,10 +23,16 @@ public:
     [[nodiscard]] Status set_name(std::string_view name);
     void copy_name(Name& name) const;
 
+    // Asking the driver for a stream's id would break its capture, so there another stands in.
+    [[nodiscard]] uint64_t id() const { return has_driver_id() ? id_.load() : stand_in_id_; }
+    [[nodiscard]] bool has_driver_id() const { return id_.load() != 0; }
+    void set_driver_id(uint64_t id) { id_.store(id); }
+
     const int32_t device;
-    std::atomic<uint64_t> id{0}; // 0 until a zone needs it
 
 private:
+    const uint64_t stand_in_id_;
+    std::atomic<uint64_t> id_{0};
     std::atomic<uint64_t> references_{0};
     Buffer<char> name_;
 };
@@ -34,7 +41,7 @@ private:
 class LazyLabel : Immovable {
 public:
     ~LazyLabel() { Ref<StreamLabel>::adopt(label_.load(std::memory_order_acquire)); }
-    [[nodiscard]] Status get(int32_t device, Ref<StreamLabel>& label);
+    [[nodiscard]] Status get(int32_t device, const void* native, Ref<StreamLabel>& label);
 
 private:
     std::atomic<StreamLabel*> label_{nullptr};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <climits>
 #include <csignal>
 #include <string_view>
@@ -10,10 +12,12 @@
 namespace gpuevent {
 
 // A file that appears whole or not at all: it is written beside its place and renamed into it.
-// A pipe or a device is written directly.
-class OutputFile : Immovable {
+// What cannot be replaced is written directly: a pipe, a device, one of the process's own
+// descriptors, or a file that is a mount. It is too large for a small thread's stack.
+class OutputFile : public Allocated, Immovable {
 public:
-    OutputFile();
+    // It gives up on a pipe that takes nothing for this long, or for a moment if that is longer.
+    explicit OutputFile(int64_t timeout_ns);
     ~OutputFile();
 
     [[nodiscard]] Status open(const char* path);
@@ -23,21 +27,31 @@ public:
     [[nodiscard]] Status commit();
 
 private:
+    bool follow_links(int& own_descriptor);
     int open_beside_target();
+    int open_existing(const struct stat& earlier);
+    bool wait_for_room();
+    int copy_over_target();
     void flush();
     [[nodiscard]] Status fail_io(int error_number) const;
 
+    const int64_t patience_ns_;
     const char* path_ = "";
     char target_[PATH_MAX] = {};
     char temporary_[PATH_MAX + 64] = {};
     int descriptor_ = -1;
+    bool may_block_ = false;
     // Not stdio's: the child of another thread's fork would flush that into the file at its exit.
-    char buffer_[8192] = {};
+    // No more than a pipe with any room takes at once.
+    char buffer_[PIPE_BUF] = {};
     size_t buffered_ = 0;
     int first_error_ = 0;
     int saved_cancel_state_ = 0;
     sigset_t saved_signals_{};
     sigset_t pending_before_{};
 };
+
+// Finds now what would surely make a later write fail. It leaves no file behind.
+[[nodiscard]] Status check_can_write(const char* path);
 
 } // namespace gpuevent

@@ -1,10 +1,6 @@
 #include "trace/trace.hpp"
 
-#include <algorithm>
-#include <cerrno>
-
-#include "events/record.hpp"
-#include "trace/trace_json.hpp"
+#include "base/uncancellable.hpp"
 #include "wait/pacer.hpp"
 
 namespace gpuevent {
@@ -13,197 +9,183 @@ constinit TraceTable trace_table;
 
 namespace {
 
-constexpr size_t kDefaultHistoryZones = 65536;
-constexpr size_t kDefaultInFlightZones = 8192;
-constexpr int64_t kKeeperPeriod = DeviceClock::kRenewalPeriod / 2;
-
-Status record_start(Zone& zone, StreamUse& stream, DeviceClock& clock) {
-    EVT_TRY(mark_stream(stream, EVT_DEFAULT, zone.start));
-    EVT_TRY(stream.label(zone.label));
-    zone.clock = &clock;
-    zone.stream = StreamLink(stream);
-    return EVT_OK;
-}
-
-Status record_stop(Zone& zone) {
-    const StreamLink link = std::move(zone.stream);
-    StreamUse stream;
-    EVT_TRY(link.open(stream));
-    return mark_stream(stream, EVT_DEFAULT, zone.stop);
-}
+// Shorter timeouts are polls, which must stay cheap.
+constexpr int64_t kShortestExplainedTimeout = 100 * kMillisecond;
 
 } // namespace
 
-Trace::Trace(Extra& /*extra*/, size_t history_zones, size_t in_flight_zones, std::string_view label)
-    : history_zones_(history_zones), in_flight_zones_(in_flight_zones) {
-    copy_text(label_, label);
-}
+[[gnu::noinline]] Status Trace::begin_in_capture(const StreamUse& stream, Zone& zone) {
+    MarkBoard* board = nullptr;
+    EVT_TRY(MarkBoard::of(*stream.context, board));
+    CapturePosition position;
+    EVT_TRY(board->marks().find_position(stream.native, position));
+    if (position.capture_id == 0) return fail_straddles_capture();
 
-void Trace::State::run() {
-    do {
-        renew_clocks();
-        bool idle = false;
-        {
-            const Lock lock(mutex);
-            zones.collect(true);
-            idle = !std::exchange(had_new_zones, false) &&
-                   zones.open_count() + zones.pending_count() == 0;
-            if (idle) {
-                zones.discard_spares();
-                contexts.clear();
-            }
-        }
-        keeper.sleep_until(idle ? kNever : now_ns() + kKeeperPeriod);
-    } while (!keeper.stopping());
-}
-
-void Trace::State::renew_clocks() {
-    for (size_t index = 0;; ++index) {
-        ContextRef context;
-        {
-            const Lock lock(mutex);
-            if (index >= contexts.size()) return;
-            context = contexts[index];
-        }
-        const Status status = context->attachment<DeviceClock>()->renew();
-        if (status == EVT_OK || status == kPending) continue;
-        // No anchor will come, so zones are not left waiting for one.
-        const Lock lock(mutex);
-        zones.collect(false);
-    }
-}
-
-Status Trace::State::prepare_for(Context& context, size_t history_zones) {
-    had_new_zones = true;
-    if (!contexts.empty() && contexts[0].get() == &context) [[likely]]
-        return EVT_OK;
-    const auto is_it = [&](const ContextRef& known) { return known.get() == &context; };
-    const bool known = std::any_of(contexts.begin(), contexts.end(), is_it);
-    return known ? EVT_OK : add_context(context, history_zones);
-}
-
-[[gnu::noinline]] Status Trace::State::add_context(Context& context, size_t history_zones) {
-    EVT_TRY(log.reserve(history_zones));
-    if (!keeper.started()) EVT_TRY(keeper.start("gpuevent-trace", *this));
-    EVT_TRY(contexts.push_back(ContextRef(&context)));
-    keeper.wake();
-    return EVT_OK;
-}
-
-[[gnu::noinline]] void Trace::State::drop_failed_or_oldest(Zone* failed, size_t limit) {
-    Owned<Zone> dropped; // outlives the lock, as it may take its stream with it
-    const Lock lock(mutex);
-    dropped = failed != nullptr ? zones.withdraw(*failed) : zones.evict_beyond(limit);
-}
-
-Status Trace::begin(Handle stream, const char* name, uint64_t& id) {
-    std::string_view text;
-    EVT_TRY(read_name(name, "zone's name", text));
-    StreamUse use;
-    EVT_TRY(use.open(stream));
-    auto* clock = use.context->attachment<DeviceClock>();
-    if (clock == nullptr) return fail_out_of_memory();
-
-    State& state = state_.get();
-    Zone* zone = nullptr;
-    bool too_many = false;
+    Keeper& kept = keeper();
+    Replays* replays = nullptr;
     {
-        const Lock lock(state.mutex);
-        EVT_TRY(state.prepare_for(*use.context, history_zones_));
-        ZoneName* known = nullptr;
-        EVT_TRY(state.log.intern(text, known));
-        EVT_TRY(state.zones.open(*known, zone));
-        too_many = state.zones.open_count() > in_flight_zones_;
+        const Lock lock(kept.mutex);
+        EVT_TRY(kept.recorder.find_replays(*board, *stream.context, replays));
+        zone.graph = replays->find(position.capture_id);
     }
-    const Status status = record_start(*zone, use, *clock);
-    if (status != EVT_OK || too_many) [[unlikely]] {
-        state.drop_failed_or_oldest(status != EVT_OK ? zone : nullptr, in_flight_zones_);
-        EVT_TRY(status);
+    if (!zone.graph) {
+        EVT_TRY(CapturedGraph::create(*board, position, zone.graph));
+        const Lock lock(kept.mutex);
+        EVT_TRY(kept.recorder.find_replays(*board, *stream.context, replays));
+        EVT_TRY(replays->add_graph(zone.graph));
     }
+    zone.dial = Dial::kMarks;
+    zone.facts.source = EVT_SOURCE_GRAPH;
+    return zone.graph->mark_stream(stream.native, nullptr, zone.graph_start);
+}
+
+Status Trace::open_zone(const ZoneRequest& request, uint64_t& id) {
+    std::string_view name;
+    EVT_TRY(read_name(request.name, "zone's name", name));
+    StreamUse stream;
+    EVT_TRY(stream.open(request.stream));
+    Context& context = *stream.context;
+    EVT_TRY(context.prepare_health_check());
+    Owned<Zone> zone(new Zone); // outlives the lock below, and may then be an evicted one
+    if (!zone) return fail_out_of_memory();
+    EVT_TRY(stream.label(zone->facts.stream));
+    zone->facts.tag = request.tag;
+    zone->wants_kernels = request.wants_kernels;
+    if (plan_.survives_faults && context.marks() != nullptr) zone->dial = Dial::kMarks;
     if (!has_zones_.load()) [[unlikely]]
         has_zones_.store(true);
-    id = zone->key;
-    zone->enter(Zone::Stage::kRecorded);
-    return EVT_OK;
+
+    zone->facts.queued_ns = now_ns();
+    const Status placed = zone->start.place(stream, zone->dial);
+    EVT_TRY(placed == kCapturing ? begin_in_capture(stream, *zone) : placed);
+    zone->stream = StreamLink(stream);
+
+    Keeper& kept = keeper();
+    const Lock lock(kept.mutex);
+    EVT_TRY(kept.note_activity());
+    return kept.recorder.open(zone, context, name, id);
 }
 
-Status Trace::end(uint64_t id) {
-    State& state = state_.get();
-    Zone* zone = nullptr;
-    bool due = false;
-    {
-        Owned<Zone> owned; // outlives the lock, as dropping it may destroy the stream
-        const Lock lock(state.mutex);
-        EVT_TRY(state.zones.take_open(id, owned));
-        zone = owned.get();
-        Status status = state.prepare_for(zone->stream.context(), history_zones_);
-        if (status == EVT_OK) status = state.zones.add_ending(owned, in_flight_zones_, due);
-        if (owned) [[unlikely]] {
-            state.zones.count_dropped();
-            return status;
-        }
-    }
-    const uint64_t stream_id = zone->label->id.load();
-    const Status status = record_stop(*zone);
-    zone->enter(status == EVT_OK ? Zone::Stage::kRecorded : Zone::Stage::kFailed);
-    if (due) [[unlikely]] {
-        const Lock lock(state.mutex);
-        state.zones.collect_stream(stream_id);
+Status Trace::begin(const ZoneRequest& request, uint64_t& id) {
+    const Status status = open_zone(request, id);
+    if (status != EVT_OK) [[unlikely]] {
+        const Lock lock(keeper().mutex);
+        keeper().recorder.log().add_dropped();
     }
     return status;
 }
 
+[[gnu::noinline]] Status Trace::end_in_capture(Zone& zone, const StreamUse& stream, Status opened) {
+    GraphMark stop;
+    const Status placed =
+        opened == EVT_OK ? zone.graph->mark_stream(stream.native, &zone.graph_start, stop) : opened;
+    Vector<MarkedKernel> kernels;
+    const Status marked = placed == EVT_OK && zone.wants_kernels
+                              ? zone.graph->mark_kernels(zone.graph_start, kernels)
+                              : EVT_OK;
+    const Lock lock(keeper().mutex);
+    EVT_TRY(keeper().recorder.end_in_graph(zone, placed, stop, kernels));
+    return marked;
+}
+
+Status Trace::end(uint64_t id) {
+    Keeper& kept = keeper();
+    Zone* zone = nullptr;
+    {
+        const Lock lock(kept.mutex);
+        EVT_TRY(kept.recorder.start_ending(id, zone));
+    }
+    const StreamLink link = std::move(zone->stream); // it may destroy the stream, so it goes last
+    StreamUse stream;
+    Status status = link.open(stream);
+    if (zone->graph) [[unlikely]]
+        return end_in_capture(*zone, stream, status);
+    if (status == EVT_OK) status = zone->stop.place(stream, zone->dial);
+    if (status == kCapturing) [[unlikely]]
+        status = fail_straddles_capture();
+
+    const Lock lock(kept.mutex);
+    if (status == EVT_OK) status = kept.note_activity();
+    return kept.recorder.end_on_stream(*zone, status);
+}
+
+// The replays so far are collected first, so that the switch applies from this moment.
+void Trace::set_enabled(bool on) {
+    with_recorder([&](const Recorder&) { enabled_.store(on); });
+}
+
 void Trace::count(evt_trace_counts& counts) {
-    read_log([&](const ZoneLog& log) {
-        const ZonesInFlight& zones = state_->zones;
+    with_recorder([&](Recorder& recorder) {
+        const ZoneLog& log = recorder.log();
         counts.names = static_cast<uint32_t>(log.names().size());
-        counts.open = zones.open_count();
-        counts.pending = zones.pending_count();
-        counts.finished = log.counted();
-        counts.dropped = zones.dropped_count();
-        counts.overwritten = log.forgotten();
+        counts.open = recorder.open_count();
+        counts.pending = recorder.pending().count();
+        counts.finished = log.finished();
+        counts.dropped = log.dropped();
+        counts.overwritten = log.overwritten();
+        counts.negative = log.negative();
+        keeper().describe_dump(counts);
+    });
+}
+
+Status Trace::list_unfinished(Vector<ZoneRecord>& zones) {
+    return with_recorder([&](Recorder& recorder) {
+        return recorder.list_unfinished(kNever, enabled_.load(), zones);
     });
 }
 
 Status Trace::write(const char* path, int64_t timeout_ns) {
-    ZonesInFlight& zones = state_->zones;
-    const uint64_t ended = read_log([&](const ZoneLog&) { return zones.ended_count(); });
+    const uint64_t ended =
+        with_recorder([](const Recorder& recorder) { return recorder.pending().ever_added(); });
     const Status waited = paced_wait(timeout_ns, WaitStyle::kNeverSpin, nullptr, [&] {
         if (cancelled_.load())
             return fail(EVT_ERROR_CANCELLED, "the trace was destroyed meanwhile");
-        return read_log([&](const ZoneLog&) {
-            return zones.has_pending_among_first(ended) ? kPending : EVT_OK;
+        return with_recorder([&](const Recorder& recorder) {
+            return recorder.pending().has_any_of_first(ended) ? kPending : EVT_OK;
         });
     });
     if (waited != EVT_ERROR_TIMEOUT) EVT_TRY(waited);
 
     // A copy, so that other threads' zones do not wait for the disk.
     TraceSnapshot snapshot;
-    snapshot.label = label_;
-    EVT_TRY(read_log([&](const ZoneLog& log) {
-        snapshot.dropped = zones.dropped_count();
-        snapshot.overwritten = log.forgotten();
-        snapshot.unfinished = zones.open_count() + zones.pending_count();
-        EVT_TRY(snapshot.zones.reserve(log.size()));
-        for (size_t position = 0; position < log.size(); ++position) {
-            EVT_TRY(snapshot.zones.push_back(log.at(position)));
-        }
-        return EVT_OK;
-    }));
-    return write_trace_json(snapshot, path);
+    snapshot.label = plan_.label;
+    EVT_TRY(with_recorder(
+        [&](Recorder& recorder) { return recorder.take_snapshot(enabled_.load(), snapshot); }));
+    return write_trace_json(snapshot, path, timeout_ns);
 }
 
-Status create_trace(const evt_trace_options& options, Handle& trace) {
-    if (options.reserved != 0) return fail(EVT_ERROR_INVALID_ARGUMENT, "`reserved` must be 0");
-    if (std::max(options.history_zones, options.in_flight_zones) > EVT_MAX_TRACE_ZONES) {
-        return fail(EVT_ERROR_LIMIT, "history_zones and in_flight_zones can each be %d at most",
-                    EVT_MAX_TRACE_ZONES);
+bool Trace::find_running(int64_t least_age_ns, Name& name, double& age_ms) {
+    if (!has_zones_.load() || !keeper().mutex.try_lock()) return false;
+    Recorder& recorder = keeper().recorder;
+    Vector<ZoneRecord> zones;
+    recorder.collect(enabled_.load());
+    (void)recorder.list_unfinished(now_ns() - least_age_ns, enabled_.load(), zones);
+    keeper().mutex.unlock();
+    bool found = false;
+    for (const ZoneRecord& zone : zones) {
+        if (zone.state != EVT_PROGRESS_RUNNING || zone.duration_ms < to_ms(least_age_ns)) continue;
+        copy_text(name, zone.facts.name->text);
+        age_ms = zone.duration_ms;
+        found = true;
     }
-    std::string_view label = program_invocation_short_name;
-    if (options.label != nullptr) EVT_TRY(read_name(options.label, "trace's label", label));
-    return trace_table.create(
-        trace, options.history_zones != 0 ? options.history_zones : kDefaultHistoryZones,
-        options.in_flight_zones != 0 ? options.in_flight_zones : kDefaultInFlightZones, label);
+    return found;
+}
+
+[[gnu::noinline]] Status explain_timeout(int64_t timeout_ns) {
+    if (timeout_ns < kShortestExplainedTimeout) return EVT_ERROR_TIMEOUT;
+    const Uncancellable uncancellable;
+    Name reason = {};
+    copy_text(reason, noted_reason());
+    Name name = {};
+    double age_ms = 0;
+    bool found = false;
+    (void)trace_table.for_each([&](Trace& trace) {
+        found = found || trace.find_running(timeout_ns / 2, name, age_ms);
+        return EVT_OK;
+    });
+    if (!found) return fail(EVT_ERROR_TIMEOUT, "%s", reason);
+    return fail(EVT_ERROR_TIMEOUT, "%s; the zone \"%s\" has been running for %.0f ms", reason, name,
+                age_ms);
 }
 
 } // namespace gpuevent

@@ -2,67 +2,78 @@
 
 #include <atomic>
 #include <cstdint>
-#include <string_view>
 
-#include "base/worker.hpp"
 #include "handles/handle_table.hpp"
-#include "trace/zone_log.hpp"
-#include "trace/zones_in_flight.hpp"
+#include "trace/keeper.hpp"
+#include "trace/trace_plan.hpp"
 
 namespace gpuevent {
 
+// What a begin gives while the trace is off. No real zone's id gets this high.
+inline constexpr uint64_t kZoneWhileOff = uint64_t{1} << 63;
+
+struct ZoneRequest {
+    Handle stream;
+    const char* name;
+    uint64_t tag;
+    bool wants_kernels;
+};
+
+// The calls on a trace. Whatever may block in the driver is done here, without the trace's lock.
 class Trace : public TableObject, Immovable {
 public:
-    Trace(Extra& extra, size_t history_zones, size_t in_flight_zones, std::string_view label);
-    [[gnu::noinline]] ~Trace() { state_.destroy(); }
+    using Extra = std::atomic<bool>; // whether it is on
+
+    Trace(Extra& enabled, TracePlan plan) : enabled_(enabled), plan_(std::move(plan)) {
+        enabled.store(true);
+    }
+    [[gnu::noinline]] ~Trace() { keeper_.destroy(); }
 
     [[nodiscard]] bool survives_fork() const { return !has_zones_.load(); }
     void cancel() { cancelled_.store(true); }
 
-    [[nodiscard]] Status begin(Handle stream, const char* name, uint64_t& id);
+    [[nodiscard]] Status begin(const ZoneRequest& request, uint64_t& id);
     [[nodiscard]] Status end(uint64_t id);
-    [[nodiscard]] Status write(const char* path, int64_t timeout_ns);
-    void count(evt_trace_counts& counts);
+    void set_enabled(bool on);
 
-    // Calls `read` with a log that has every zone that has finished by now.
-    template <class Reader>
-    auto read_log(Reader read) {
-        State& state = state_.get();
-        state.renew_clocks();
-        const Lock lock(state.mutex);
-        state.zones.collect(false);
-        return read(static_cast<const ZoneLog&>(state.log));
+    void count(evt_trace_counts& counts);
+    [[nodiscard]] Status list_unfinished(Vector<ZoneRecord>& zones);
+    [[nodiscard]] Status write(const char* path, int64_t timeout_ns);
+    // The innermost zone that has run for that long, if it can be had without waiting.
+    [[nodiscard]] bool find_running(int64_t least_age_ns, Name& name, double& age_ms);
+
+    // Calls `use` under the lock, with a recorder that has every zone that has finished by now.
+    template <class User>
+    auto with_recorder(User use) {
+        Keeper& kept = keeper();
+        const Lock lock(kept.mutex);
+        kept.collect_for_reader();
+        return use(kept.recorder);
     }
 
 private:
-    struct State {
-        // The keeper's loop: it renews anchors, which takes waiting for the GPU, and collects the
-        // zones that no later call has.
-        void run();
-        void renew_clocks();
-        Status prepare_for(Context& context, size_t history_zones);
-        Status add_context(Context& context, size_t history_zones);
-        void drop_failed_or_oldest(Zone* failed, size_t limit);
+    Keeper& keeper() { return keeper_.get(plan_, enabled_); }
+    Status open_zone(const ZoneRequest& request, uint64_t& id);
+    Status begin_in_capture(const StreamUse& stream, Zone& zone);
+    Status end_in_capture(Zone& zone, const StreamUse& stream, Status opened);
 
-        Mutex mutex;
-        ZoneLog log;
-        ZonesInFlight zones{log};
-        Vector<ContextRef> contexts; // in use since the keeper was last idle
-        bool had_new_zones = false;
-        Worker keeper; // last, so that it stops first
-    };
-
-    const size_t history_zones_;
-    const size_t in_flight_zones_;
-    Name label_ = {};
+    Extra& enabled_;
+    const TracePlan plan_;
     std::atomic<bool> has_zones_{false};
     std::atomic<bool> cancelled_{false};
-    PerProcess<State> state_;
+    PerProcess<Keeper> keeper_;
 };
 
 using TraceTable = HandleTable<Trace, Kind::kTrace>;
 extern constinit TraceTable trace_table;
 
-[[nodiscard]] Status create_trace(const evt_trace_options& options, Handle& trace);
+// True only for a live trace that is off. It writes no shared memory.
+[[nodiscard]] inline bool is_switched_off(Handle trace) {
+    const auto* slot = trace_table.peek(trace);
+    return slot != nullptr && !slot->extra.load(std::memory_order_relaxed) && !slot->is_inherited();
+}
+
+// Adds to the message of a long timeout which zone the GPU is in, if any trace knows.
+[[nodiscard]] Status explain_timeout(int64_t timeout_ns);
 
 } // namespace gpuevent

@@ -2,33 +2,61 @@
 
 #include <algorithm>
 #include <functional>
-#include <ranges>
+#include <limits>
 
 #include "base/time.hpp"
 
 namespace gpuevent {
+namespace {
+
+double median_ms(const DurationHistogram& histogram, uint64_t count) {
+    return (histogram.at_rank((count + 1) / 2) + histogram.at_rank(count / 2 + 1)) / 2 /
+           kMillisecond;
+}
+
+Status add_to_summary(ZoneSummary& summary, const ZoneRecord& zone) {
+    if (zone.facts.source == EVT_SOURCE_STREAM) {
+        EVT_TRY(summary.leads.add(zone.begin_ns - zone.facts.queued_ns));
+        ++summary.lead_count;
+    }
+    const double ms = zone.duration_ms;
+    EVT_TRY(summary.durations.add(to_ns(ms)));
+    summary.min_ms = summary.count == 0 ? ms : std::min(summary.min_ms, ms);
+    summary.max_ms = std::max(summary.max_ms, ms);
+    summary.total_ms += ms;
+    ++summary.count;
+    return EVT_OK;
+}
+
+} // namespace
 
 void ZoneName::describe(evt_zone_stats& row) const {
-    const auto at_rank = [this](uint64_t rank) {
-        return std::clamp(histogram.at_rank(rank) / kMillisecond, min_ms, max_ms);
-    };
+    const uint64_t count = summary.count;
+    const double p99_ms = summary.durations.at_rank(count - count / 100) / kMillisecond;
     row.count = count;
-    row.total_ms = total_ms;
-    row.min_ms = min_ms;
-    row.max_ms = max_ms;
-    row.median_ms = (at_rank((count + 1) / 2) + at_rank(count / 2 + 1)) / 2;
-    row.p99_ms = at_rank(count - count / 100);
+    row.total_ms = summary.total_ms;
+    row.min_ms = summary.min_ms;
+    row.max_ms = summary.max_ms;
+    row.median_ms = std::clamp(median_ms(summary.durations, count), row.min_ms, row.max_ms);
+    row.p99_ms = std::clamp(p99_ms, row.min_ms, row.max_ms);
+    row.median_lead_ms = summary.lead_count > 0 ? median_ms(summary.leads, summary.lead_count)
+                                                : std::numeric_limits<double>::quiet_NaN();
     copy_text(row.name, text);
 }
 
-void FinishedZone::describe(evt_zone& row) const {
-    row.id = id;
-    row.stream_id = stream->id.load();
-    row.begin_ns = begin_ns;
+void ZoneRecord::describe(evt_zone& row) const {
+    const bool has_begun = state == EVT_PROGRESS_FINISHED || state == EVT_PROGRESS_RUNNING;
+    row.id = facts.id;
+    row.stream_id = facts.stream->id();
+    row.begin_ns = has_begun ? begin_ns : kNoMoment;
     row.end_ns = end_ns;
     row.duration_ms = duration_ms;
-    copy_text(row.name, name->text);
-    stream->copy_name(row.stream_name);
+    copy_text(row.name, facts.name->text);
+    facts.stream->copy_name(row.stream_name);
+    row.tag = facts.tag;
+    row.queued_ns = facts.queued_ns;
+    row.state = state;
+    row.source = facts.source;
 }
 
 ZoneLog::~ZoneLog() {
@@ -63,32 +91,28 @@ Status ZoneLog::intern(std::string_view text, ZoneName*& name) {
     return EVT_OK;
 }
 
-Status ZoneLog::count(ZoneName& name, double duration_ms) {
-    EVT_TRY(name.histogram.add(to_ns(duration_ms)));
-    name.min_ms = name.count == 0 ? duration_ms : std::min(name.min_ms, duration_ms);
-    name.max_ms = std::max(name.max_ms, duration_ms);
-    name.total_ms += duration_ms;
-    ++name.count;
-    ++counted_;
-    return EVT_OK;
-}
-
-Ref<StreamLabel> ZoneLog::remember(FinishedZone zone) {
+void ZoneLog::add_finished(ZoneFacts facts, int64_t begin_ns, int64_t end_ns, double duration_ms) {
+    // The clocks agree only to some microseconds, but the GPU cannot have begun before the host.
+    const int64_t begin = std::max(begin_ns, facts.queued_ns);
+    ZoneRecord zone{std::move(facts), EVT_PROGRESS_FINISHED, begin, std::max(begin, end_ns),
+                    std::max(duration_ms, 0.0)};
+    if (add_to_summary(zone.facts.name->summary, zone) != EVT_OK) {
+        ++dropped_;
+        return;
+    }
+    if (duration_ms < 0) ++negative_;
     if (ring_.size() < capacity_) {
         (void)ring_.push_back(std::move(zone)); // the room is reserved
-        return {};
+    } else {
+        ring_[finished_ % capacity_] = std::move(zone);
     }
-    Ref<StreamLabel> freed = std::move(ring_[oldest_].stream);
-    ring_[oldest_] = std::move(zone);
-    if (++oldest_ == capacity_) oldest_ = 0;
-    return freed;
+    ++finished_;
 }
 
-size_t ZoneLog::position_of(uint64_t number) const {
-    const auto positions = std::views::iota(size_t{0}, size());
-    const auto is_earlier = [&](size_t position) { return at(position).number < number; };
-    return static_cast<size_t>(std::ranges::partition_point(positions, is_earlier) -
-                               positions.begin());
+void ZoneLog::reset_summary() {
+    for (ZoneName* name = names_.front(); name != nullptr; name = name->list_next) {
+        name->summary = {};
+    }
 }
 
 } // namespace gpuevent

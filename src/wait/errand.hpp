@@ -6,12 +6,13 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/job.hpp"
 #include "base/text.hpp"
 #include "events/marker.hpp"
 
 namespace gpuevent {
 
-class Errand : public Allocated, Immovable {
+class Errand final : public Job {
 public:
     enum class Task : uint8_t { kQuery, kQueryThenMark };
 
@@ -20,30 +21,21 @@ public:
     [[nodiscard]] static Status send(Task task, Handle stream, Context& context,
                                      Ref<Errand>& errand);
 
-    void retain() { references_.fetch_add(1); }
-    void release() {
-        if (references_.fetch_sub(1) == 1) delete this;
-    }
-
-    [[nodiscard]] bool is_answered() const { return answered_.load(); }
-    // EVT_OK if the stream was idle. kPending if it was busy, and then also the marker if asked.
+    // Once it is done: EVT_OK if the stream was idle. kPending if it was busy, and then also the
+    // marker if asked.
     [[nodiscard]] Status take_answer(MarkerHold& marker);
 
-    // For the thread that runs it.
-    void perform();
-    void answer() { answered_.store(true); }
-    [[nodiscard]] bool holds_up(const Errand& later) const;
+    void perform() override;
 
 private:
     explicit Errand(Task task) : task_(task) {}
     Status ask_driver();
-    [[nodiscard]] bool is_overdue() const;
+    [[nodiscard]] uint64_t subject() const override;
+    [[nodiscard]] bool is_stuck() const override;
 
     const Task task_;
     StreamUse stream_; // closed once the driver has answered; its context and address stay
-    std::atomic<uint32_t> references_{0};
     std::atomic<int64_t> overdue_at_{kNever};
-    std::atomic<bool> answered_{false};
 
     Status status_ = EVT_OK;
     MarkerHold marker_;

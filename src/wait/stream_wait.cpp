@@ -20,10 +20,10 @@ public:
     Status poll() {
         if (marker_) return marker_->poll();
         if (!marking_) EVT_TRY(send(Errand::Task::kQueryThenMark, marking_));
-        if (marking_ && marking_->is_answered()) return marking_->take_answer(marker_);
+        if (marking_ && marking_->is_done()) return marking_->take_answer(marker_);
         // The mark is stuck, but a query may not be, and the stream may run dry first.
         if (!asking_ && send(Errand::Task::kQuery, asking_) != EVT_OK) return kPending;
-        if (!asking_ || !asking_->is_answered()) return kPending;
+        if (!asking_ || !asking_->is_done()) return kPending;
         return std::exchange(asking_, {})->take_answer(marker_);
     }
 

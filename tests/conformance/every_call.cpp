@@ -140,7 +140,12 @@ void check_trace_calls(evt_trace trace, const OneOfEach& good, evt_status expect
     size_t count = 1;
     REFUSES(evt_trace_begin(trace, good.stream, "name", &zone));
     EXPECT(zone == 0);
+    REFUSES(evt_trace_begin_tagged(trace, good.stream, "name", 7, 0, &zone));
     REFUSES(evt_trace_end(trace, 1));
+    REFUSES(evt_trace_set_enabled(trace, 1));
+    REFUSES(evt_trace_reset(trace));
+    REFUSES(evt_trace_unfinished(trace, &finished, sizeof finished, 1, &count));
+    EXPECT(std::exchange(count, 1) == 0);
     counts.finished = 1;
     REFUSES(evt_trace_count(trace, &counts));
     EXPECT(counts.finished == 0);

@@ -8,6 +8,7 @@ conformance_sources = files(
   'rules_test.cpp',
   'stream_test.cpp',
   'threads_test.cpp',
+  'trace_progress_test.cpp',
   'trace_test.cpp',
   'wait_test.cpp',
   'whole_context_test.cpp',

@@ -1,4 +1,9 @@
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -20,23 +25,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-std::string contents(const fs::path& path) {
-    std::ifstream file(path, std::ios::binary);
-    return {std::istreambuf_iterator<char>(file), {}};
-}
-
-struct Writing : Tracing {
-    Writing() {
-        std::string pattern = fs::temp_directory_path() / "gpuevent-test-XXXXXX";
-        REQUIRE(mkdtemp(pattern.data()) != nullptr);
-        folder = pattern;
-        path = folder / "trace.json";
-    }
-    ~Writing() {
-        std::error_code ignored;
-        fs::remove_all(folder, ignored);
-    }
-
+struct Writing : Tracing, TemporaryFolder {
     // The parser refuses control characters and bytes that are not UTF-8.
     [[nodiscard]] json written(int64_t timeout_ns = patience) const {
         REQUIRE_OK(evt_trace_write(trace, path.c_str(), timeout_ns));
@@ -46,9 +35,6 @@ struct Writing : Tracing {
     [[nodiscard]] long files_in_folder() const {
         return std::distance(fs::directory_iterator(folder), {});
     }
-
-    fs::path folder;
-    fs::path path;
 };
 
 std::vector<json> zones_of(const json& file) {
@@ -243,4 +229,106 @@ TEST_CASE_METHOD(Writing, "The file keeps every key of format version 1", "[trac
     for (const char* key : {"format", "format_version", "clock"}) {
         CHECK(file.at("otherData").at(key).dump() == sample.at("otherData").at(key).dump());
     }
+}
+
+TEST_CASE_METHOD(Writing, "Unfinished zones are in the file, and none is an X event", "[trace]") {
+    REQUIRE_OK(evt_trace_end(trace, begin("done", stream, 42)));
+    begin("stuck", stream, 7);
+    REQUIRE_OK(evt_stream_synchronize(stream));
+    const Gate gate(stream, 2 * second);
+    add_zone("next", stream);
+    const json file = written(0);
+    REQUIRE(zones_of(file).size() == 1);
+    const json done = zone_named(file, "done");
+    CHECK(done.at("args").at("tag").get<int>() == 42);
+    CHECK(done.at("args").at("lead_us").get<double>() >= 0);
+    std::string unfinished;
+    for (const json& event : file.at("traceEvents")) {
+        if (event.at("ph") == "X" || event.at("ph") == "M") continue;
+        for (const json& part : {event.at("ph"), event.at("name"), event.at("args").at("state")}) {
+            unfinished += part.get<std::string>() + " ";
+        }
+        CHECK(event.at("args").at("age_us").get<double>() >= 0);
+        CHECK(event.at("tid").dump() != done.at("tid").dump());
+    }
+    CHECK(unfinished == "B stuck running i next queued ");
+}
+
+TEST_CASE_METHOD(Writing, "A path to one of the program's descriptors adds to its output",
+                 "[trace]") {
+    const int log = open(path.c_str(), O_WRONLY | O_CREAT | GENERATE(0, O_APPEND), 0600);
+    REQUIRE(write(log, "before\n", 7) == 7);
+    CHECK_OK(evt_trace_write(trace, ("/dev/fd/" + std::to_string(log)).c_str(), 0));
+    REQUIRE(write(log, "after\n", 6) == 6);
+    close(log);
+    CHECK(contents(path).starts_with("before\n{\"traceEvents\""));
+    CHECK(contents(path).ends_with("}}\nafter\n"));
+}
+
+TEST_CASE("A file that is a mount is written in place", "[trace]") {
+    if (!in_fresh_process({"GPUEVENT_BACKEND=host"})) return;
+    if (unshare(CLONE_NEWNS) != 0 ||
+        mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0) {
+        skip("this process may not mount");
+    }
+    const Writing writing;
+    const fs::path outside = writing.folder / "outside.json";
+    std::ofstream(outside) << std::string(100000, 'x');
+    std::ofstream(writing.path) << "";
+    if (mount(outside.c_str(), writing.path.c_str(), nullptr, MS_BIND, nullptr) != 0) {
+        skip("this process may not mount");
+    }
+    CHECK(zones_of(writing.written()).empty());
+    umount(writing.path.c_str());
+    CHECK(json::parse(contents(outside)).contains("traceEvents"));
+    CHECK(writing.files_in_folder() == 2);
+}
+
+TEST_CASE_METHOD(Writing, "A pipe that nobody reads gives TIMEOUT", "[trace]") {
+    for (int i = 0; i < 600; ++i) add_zone(std::string(200, 'x'), stream);
+    settle();
+    REQUIRE(mkfifo(path.c_str(), 0600) == 0);
+    const int reader = open(path.c_str(), O_RDONLY | O_NONBLOCK);
+    CHECK_STATUS(evt_trace_write(trace, path.c_str(), 10 * ms), EVT_ERROR_TIMEOUT);
+    CHECK_ERROR_MENTIONS(path.string());
+    close(reader);
+}
+
+TEST_CASE_METHOD(Writing, "A write fits on a small stack", "[trace]") {
+    if (under_asan || under_tsan) skip("a sanitizer needs more stack");
+    add_zone("zone", stream);
+    settle();
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    if (pthread_attr_setstacksize(&small, 24 << 10) != 0) skip("no stack here is that small");
+    const auto body = [](void* self) -> void* {
+        const auto& writing = *static_cast<Writing*>(self);
+        CHECK_OK(evt_trace_write(writing.trace, writing.path.c_str(), 0));
+        return nullptr;
+    };
+    pthread_t thread{};
+    if (pthread_create(&thread, &small, body, static_cast<Writing*>(this)) != 0) {
+        skip("the driver's thread-local storage does not fit in that stack");
+    }
+    pthread_join(thread, nullptr);
+    CHECK(zones_of(json::parse(contents(path))).size() == 1);
+}
+
+namespace {
+evt_trace trace_at_exit = nullptr;
+}
+
+TEST_CASE("Twenty zones are written by an early exit handler", "[.]") {
+    REQUIRE(std::atexit([] { evt_trace_write(trace_at_exit, std::getenv("TRACE_PATH"), 0); }) == 0);
+    Tracing tracing;
+    for (int i = 0; i < 20; ++i) tracing.add_zone("zone", tracing.stream);
+    REQUIRE_OK(evt_stream_synchronize(tracing.stream));
+    trace_at_exit = tracing.trace.release();
+}
+
+TEST_CASE("An exit handler that runs after the driver's still gets the zones", "[trace]") {
+    const TemporaryFolder output;
+    check_case_passes("Twenty zones are written by an early exit handler",
+                      {"TRACE_PATH=" + output.path.string()});
+    CHECK(zones_of(json::parse(contents(output.path))).size() == 20);
 }

@@ -156,7 +156,7 @@ TEST_CASE_METHOD(Tracing, "Rows are written at the caller's stride, up to capaci
     CHECK(std::string(wide[1].zone.name) == "b");
     CHECK((wide[1].zone.size == sizeof(evt_zone) && wide[2].zone.size == 0));
 
-    for (const size_t stride : {size_t{0}, sizeof(evt_zone_stats) - 8, SIZE_MAX}) {
+    for (const size_t stride : {size_t{0}, size_t{304}, SIZE_MAX}) {
         CHECK_STATUS(evt_trace_summary(trace, &wide[0].row, stride, 2, &count),
                      EVT_ERROR_INVALID_ARGUMENT);
         CHECK_STATUS(evt_trace_read(trace, &cursor, &wide[0].zone, stride, 2, &count),
@@ -194,8 +194,8 @@ TEST_CASE_METHOD(Tracing, "A cursor gives each zone once and shows what it misse
     CHECK(summary().at(0).count == 12);
 }
 
-// The first zones fill the trace before its thread has read the device's clock.
-TEST_CASE_METHOD(Tracing, "A cursor moves over zones that could not be placed in time", "[trace]") {
+TEST_CASE_METHOD(Tracing, "Zones that finish before the device's clock is read are kept",
+                 "[trace]") {
     if (!in_fresh_process()) return;
     restart(100, 1);
     for (int i = 0; i < 50; ++i) {
@@ -207,8 +207,10 @@ TEST_CASE_METHOD(Tracing, "A cursor moves over zones that could not be placed in
     uint64_t cursor = 0;
     size_t count = 0;
     REQUIRE_OK(evt_trace_read(trace, &cursor, zones.data(), sizeof zones[0], zones.size(), &count));
-    CHECK(cursor == counts().finished);
-    CHECK(cursor - count == counts().overwritten);
+    CHECK((cursor == 50 && count == 50 && counts().overwritten == 0));
+    for (size_t i = 0; i < count; ++i) {
+        CHECK((zones.at(i).queued_ns <= zones.at(i).begin_ns && zones.at(i).end_ns <= now_ns()));
+    }
 }
 
 TEST_CASE_METHOD(Tracing, "Zones that follow each other may be on any stream and device",
@@ -286,6 +288,7 @@ TEST_CASE_METHOD(Tracing, "Names and sizes have limits, and the trace goes on", 
     const std::vector<evt_zone_stats> rows = summary();
     CHECK(rows.size() == EVT_MAX_TRACE_NAMES);
     CHECK((rows.at(0).name == longest && rows[0].count == 2 && counts().open == 0));
+    CHECK(counts().dropped == 2);
 
     std::array<evt_trace_options, 3> refused{};
     refused.fill(sized<evt_trace_options>());

@@ -1,6 +1,9 @@
 // The fixture of the trace tests.
 #pragma once
 
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <string>
 #include <vector>
 
@@ -19,9 +22,9 @@ struct Tracing : OnDevice {
         trace = make_trace(&options);
     }
 
-    uint64_t begin(const std::string& name, evt_stream on) {
+    uint64_t begin(const std::string& name, evt_stream on, uint64_t tag = 0, uint32_t flags = 0) {
         uint64_t zone = 0;
-        REQUIRE_OK(evt_trace_begin(trace, on, name.c_str(), &zone));
+        REQUIRE_OK(evt_trace_begin_tagged(trace, on, name.c_str(), tag, flags, &zone));
         EXPECT(zone != 0);
         return zone;
     }
@@ -64,6 +67,59 @@ struct Tracing : OnDevice {
         REQUIRE(count == rows.size());
         return rows;
     }
+
+    [[nodiscard]] std::vector<evt_zone> unfinished() const {
+        std::vector<evt_zone> zones(256);
+        size_t count = 0;
+        REQUIRE_OK(
+            evt_trace_unfinished(trace, zones.data(), sizeof zones[0], zones.size(), &count));
+        zones.resize(count);
+        return zones;
+    }
+
+    // As "name:state", oldest first.
+    [[nodiscard]] std::string unfinished_text() const {
+        constexpr const char* states[] = {"finished", "running", "queued", "unknown"};
+        std::string text;
+        for (const evt_zone& zone : unfinished()) {
+            text.append(text.empty() ? "" : " ")
+                .append(zone.name)
+                .append(":")
+                .append(states[zone.state]);
+        }
+        return text;
+    }
 };
+
+struct TemporaryFolder {
+    TemporaryFolder() {
+        std::string pattern = std::filesystem::temp_directory_path() / "gpuevent-test-XXXXXX";
+        REQUIRE(mkdtemp(pattern.data()) != nullptr);
+        folder = pattern;
+        path = folder / "trace.json";
+    }
+    TemporaryFolder(const TemporaryFolder&) = delete;
+    TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+    ~TemporaryFolder() {
+        std::error_code ignored;
+        std::filesystem::remove_all(folder, ignored);
+    }
+
+    [[nodiscard]] evt_trace_options dumping(int64_t stall_ns, uint32_t flags = 0) const {
+        auto options = sized<evt_trace_options>();
+        options.flags = flags;
+        options.stall_ns = stall_ns;
+        options.dump_path = path.c_str();
+        return options;
+    }
+
+    std::filesystem::path folder;
+    std::filesystem::path path;
+};
+
+inline std::string contents(const std::filesystem::path& path) {
+    std::ifstream file(path, std::ios::binary);
+    return {std::istreambuf_iterator<char>(file), {}};
+}
 
 } // namespace test

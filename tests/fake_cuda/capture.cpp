@@ -1,5 +1,6 @@
 // Stream capture, and the calls that break one.
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "driver.hpp"
@@ -25,20 +26,26 @@ bool holds_legacy_stream(const Capture& capture, const Stream& stream) {
            });
 }
 
+// Nodes that were added by hand need not be joined.
 bool is_joined(const Capture& capture) {
-    const auto& nodes = capture.graph.nodes;
-    std::vector<bool> reached(nodes.size());
-    for (const std::size_t node : capture.streams.front()->capture_tail) reached[node] = true;
-    for (std::size_t node = nodes.size(); node-- > 0;) {
-        if (!reached[node]) return false;
-        for (const std::size_t earlier : nodes[node].after) reached[earlier] = true;
+    std::vector<Node*> ahead = capture.streams.front()->capture_tail;
+    std::unordered_set<Node*> reached(ahead.begin(), ahead.end());
+    while (!ahead.empty()) {
+        const Node* node = ahead.back();
+        ahead.pop_back();
+        for (const Node::Edge& edge : node->before) {
+            if (reached.insert(edge.from).second) ahead.push_back(edge.from);
+        }
     }
-    return true;
+    const auto& nodes = driver().graphs[capture.graph]->nodes;
+    return std::all_of(nodes.begin(), nodes.end(), [&](const auto& node) {
+        return !node->was_captured || reached.contains(node.get());
+    });
 }
 
 void finish(const std::shared_ptr<Capture>& capture) {
     capture->ended = true;
-    capture->graph = {};
+    driver().graphs.objects.erase(capture->graph);
     for (const StreamPtr& stream : std::exchange(capture->streams, {})) {
         stream->capture.reset();
         stream->capture_tail.clear();
@@ -46,9 +53,9 @@ void finish(const std::shared_ptr<Capture>& capture) {
     std::erase(driver().captures, capture);
 }
 
-CUresult capture_info(CUstream handle, int* status, std::uint64_t* id, bool wants_graph) {
+CUresult capture_info(CUstream handle, int* status, std::uint64_t* id, CUgraph* graph = nullptr,
+                      const CUgraphNode** tail = nullptr, std::size_t* tail_size = nullptr) {
     if (status == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    if (wants_graph) crash("the graph of a running capture is not modelled");
     StreamPtr stream;
     TRY(find_stream(handle, stream));
     TRY(health(*stream->context));
@@ -59,7 +66,11 @@ CUresult capture_info(CUstream handle, int* status, std::uint64_t* id, bool want
     if (!stream->capture) return CUDA_SUCCESS;
     *status = stream->capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                                            : CU_STREAM_CAPTURE_STATUS_ACTIVE;
-    if (id != nullptr && !stream->capture->invalidated) *id = stream->capture->id;
+    if (stream->capture->invalidated) return CUDA_SUCCESS;
+    if (id != nullptr) *id = stream->capture->id;
+    if (graph != nullptr) *graph = stream->capture->graph;
+    if (tail != nullptr) *tail = reinterpret_cast<const CUgraphNode*>(stream->capture_tail.data());
+    if (tail_size != nullptr) *tail_size = stream->capture_tail.size();
     return CUDA_SUCCESS;
 }
 
@@ -100,9 +111,9 @@ void end_captures(const Context& context) {
 }
 
 void capture_node(Stream& stream, Node node) {
-    auto& nodes = stream.capture->graph.nodes;
-    node.after = std::exchange(stream.capture_tail, {nodes.size()});
-    nodes.push_back(std::move(node));
+    node.was_captured = true;
+    Graph& graph = *driver().graphs[stream.capture->graph];
+    stream.capture_tail = {&add_node(graph, std::move(node), stream.capture_tail)};
 }
 
 CUresult capture_wait(const StreamPtr& stream, const Event& event) {
@@ -124,7 +135,7 @@ CUresult capture_wait(const StreamPtr& stream, const Event& event) {
         return invalidate(capture, invalidate(*stream->capture, CUDA_ERROR_STREAM_CAPTURE_MERGE));
     }
     auto& tail = stream->capture_tail;
-    for (const std::size_t node : event.capture_tail) {
+    for (Node* node : event.capture_tail) {
         if (std::find(tail.begin(), tail.end(), node) == tail.end()) tail.push_back(node);
     }
     return CUDA_SUCCESS;
@@ -143,6 +154,7 @@ CUresult cuStreamBeginCapture_v2(CUstream handle, int mode) {
     capture->mode = mode;
     capture->thread = &this_thread();
     capture->streams = {stream};
+    capture->graph = driver().graphs.add(std::make_shared<Graph>());
     stream->capture = capture;
     driver().captures.push_back(capture);
     return CUDA_SUCCESS;
@@ -166,7 +178,7 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
     } else if (!is_joined(*capture)) {
         result = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
     } else if (graph != nullptr) {
-        *graph = driver().graphs.add(std::make_shared<Graph>(std::move(capture->graph)));
+        *graph = std::exchange(capture->graph, nullptr);
     }
     finish(capture);
     return result;
@@ -174,20 +186,21 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
 
 CUresult cuStreamIsCapturing(CUstream stream, int* status) {
     ENTER(cuStreamIsCapturing);
-    return capture_info(stream, status, nullptr, false);
+    return capture_info(stream, status, nullptr);
 }
 
 CUresult cuStreamGetCaptureInfo_v2(CUstream stream, int* status, std::uint64_t* id, CUgraph* graph,
                                    const CUgraphNode** tail, std::size_t* tail_size) {
     ENTER(cuStreamGetCaptureInfo_v2);
-    return capture_info(stream, status, id, graph || tail || tail_size);
+    return capture_info(stream, status, id, graph, tail, tail_size);
 }
 
 CUresult cuStreamGetCaptureInfo_v3(CUstream stream, int* status, std::uint64_t* id, CUgraph* graph,
                                    const CUgraphNode** tail, const void** edges,
                                    std::size_t* tail_size) {
     ENTER(cuStreamGetCaptureInfo_v3);
-    return capture_info(stream, status, id, graph || tail || edges || tail_size);
+    if (edges != nullptr) crash("the edges of a running capture are not modelled");
+    return capture_info(stream, status, id, graph, tail, tail_size);
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(int* mode) {

@@ -17,6 +17,8 @@ struct CUfunc_st;
 struct CUgraph_st;
 struct CUgraphNode_st;
 struct CUgraphExec_st;
+struct CUkern_st;
+struct CUuserObject_st;
 
 #define FAKE_CUDA_RESULTS(X)                          \
     X(CUDA_SUCCESS, 0)                                \
@@ -48,6 +50,7 @@ struct CUgraphExec_st;
     X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)        \
     X(CUDA_ERROR_CAPTURED_EVENT, 907)                 \
     X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)    \
+    X(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, 910)      \
     X(CUDA_ERROR_UNKNOWN, 999)
 
 #define FAKE_CUDA_ENUMERATORS(X)                    \
@@ -66,6 +69,9 @@ struct CUgraphExec_st;
     X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2)      \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
     X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)        \
+    X(CU_GRAPH_NODE_TYPE_KERNEL, 0)                 \
+    X(CU_GRAPH_NODE_TYPE_EMPTY, 5)                  \
+    X(CU_GRAPH_USER_OBJECT_MOVE, 1)                 \
     X(CU_GET_PROC_ADDRESS_SUCCESS, 0)               \
     X(CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, 1)      \
     X(CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT, 2)
@@ -95,6 +101,8 @@ using CUfunction = CUfunc_st*;
 using CUgraph = CUgraph_st*;
 using CUgraphNode = CUgraphNode_st*;
 using CUgraphExec = CUgraphExec_st*;
+using CUkernel = CUkern_st*;
+using CUuserObject = CUuserObject_st*;
 using CUhostFn = void (*)(void*);
 
 inline constexpr std::uintptr_t legacy_stream = 1;
@@ -109,6 +117,10 @@ struct CUdevResource {
     unsigned char internal[92];
     unsigned sm_count;
     unsigned char rest[44];
+};
+
+struct CUgraphEdgeData {
+    unsigned char from_port, to_port, type, reserved[5];
 };
 
 struct CUDA_KERNEL_NODE_PARAMS {

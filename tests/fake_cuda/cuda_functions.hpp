@@ -65,11 +65,24 @@
     X(cuGraphAddKernelNode_v2, cuGraphAddKernelNode, 12000, (CUgraphNode*, CUgraph, const CUgraphNode*, std::size_t, const CUDA_KERNEL_NODE_PARAMS*)) \
     X(cuGraphGetNodes, cuGraphGetNodes, 10000, (CUgraph, CUgraphNode*, std::size_t*)) \
     X(cuGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, 11040, (CUgraphExec*, CUgraph, unsigned long long)) \
+    X(cuGraphExecUpdate_v2, cuGraphExecUpdate, 12000, (CUgraphExec, CUgraph, void*)) \
+    X(cuGraphNodeGetType, cuGraphNodeGetType, 10000, (CUgraphNode, int*)) \
+    X(cuGraphKernelNodeGetParams_v2, cuGraphKernelNodeGetParams, 12000, (CUgraphNode, CUDA_KERNEL_NODE_PARAMS*)) \
+    X(cuKernelGetFunction, cuKernelGetFunction, 12000, (CUfunction*, CUkernel)) \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, (int*, CUfunction, int, std::size_t)) \
+    X(cuUserObjectCreate, cuUserObjectCreate, 11030, (CUuserObject*, void*, CUhostFn, unsigned, unsigned)) \
+    X(cuUserObjectRelease, cuUserObjectRelease, 11030, (CUuserObject, unsigned)) \
+    X(cuGraphRetainUserObject, cuGraphRetainUserObject, 11030, (CUgraph, CUuserObject, unsigned, unsigned)) \
     X(cuGraphLaunch, cuGraphLaunch, 10000, (CUgraphExec, CUstream)) \
     X(cuGraphExecDestroy, cuGraphExecDestroy, 10000, (CUgraphExec))
 
 #define FAKE_CUDA_FUNCTIONS_12_5(X) \
     X(cuStreamGetCaptureInfo_v3, cuStreamGetCaptureInfo, 12030, (CUstream, int*, std::uint64_t*, CUgraph*, const CUgraphNode**, const void**, std::size_t*)) \
+    X(cuFuncGetName, cuFuncGetName, 12030, (const char**, CUfunction)) \
+    X(cuGraphNodeGetDependencies_v2, cuGraphNodeGetDependencies, 12030, (CUgraphNode, CUgraphNode*, CUgraphEdgeData*, std::size_t*)) \
+    X(cuGraphNodeGetDependentNodes_v2, cuGraphNodeGetDependentNodes, 12030, (CUgraphNode, CUgraphNode*, CUgraphEdgeData*, std::size_t*)) \
+    X(cuGraphAddDependencies_v2, cuGraphAddDependencies, 12030, (CUgraph, const CUgraphNode*, const CUgraphNode*, const CUgraphEdgeData*, std::size_t)) \
+    X(cuGraphRemoveDependencies_v2, cuGraphRemoveDependencies, 12030, (CUgraph, const CUgraphNode*, const CUgraphNode*, const CUgraphEdgeData*, std::size_t)) \
     X(cuDeviceGetDevResource, cuDeviceGetDevResource, 12040, (CUdevice, CUdevResource*, int)) \
     X(cuDevSmResourceSplitByCount, cuDevSmResourceSplitByCount, 12040, (CUdevResource*, unsigned*, const CUdevResource*, CUdevResource*, unsigned, unsigned)) \
     X(cuDevResourceGenerateDesc, cuDevResourceGenerateDesc, 12040, (CUdevResourceDesc*, CUdevResource*, unsigned)) \

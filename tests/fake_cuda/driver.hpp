@@ -81,6 +81,9 @@ struct Driver {
     std::mutex mutex;
     Nanoseconds now = 0;
     unsigned long long next_id = 1;
+    // Of the work whose on_end is being called.
+    Nanoseconds ending_at = 0;
+    std::uint64_t ending_launch_number = 0;
     bool launch_blocking = false;
     std::vector<Device> devices;
     Table<CUcontext, Context> contexts{"garbage context"};
@@ -89,7 +92,8 @@ struct Driver {
     Table<CUmodule, Module> modules{"unloaded or garbage module"};
     Table<CUfunction, Function> functions{"unloaded or garbage kernel"};
     Table<CUgraph, Graph> graphs{"destroyed or garbage graph"};
-    Table<CUgraphExec, Graph> executables{"destroyed or garbage executable graph"};
+    Table<CUgraphExec, Executable> executables{"destroyed or garbage executable graph"};
+    Table<CUuserObject, void> user_objects{"released or garbage user object"};
     std::map<CUdeviceptr, Memory> memory;
     std::vector<std::shared_ptr<Capture>> captures;
 };
@@ -159,6 +163,14 @@ CUresult invalidate_captures(Context& context);
 void end_captures(const Context& context);
 void capture_node(Stream& stream, Node node);
 CUresult capture_wait(const StreamPtr& stream, const Event& event);
+
+// ---- graph_nodes.cpp
+
+Node& add_node(Graph& graph, Node node, const std::vector<Node*>& dependencies);
+
+// ---- marks.cpp
+
+Work mark_work(CUdeviceptr memory, std::uint32_t mark, bool logged);
 
 // ---- ipc.cpp
 

@@ -28,7 +28,9 @@ std::function<bool()> completion_test(const Event& event) {
 
 CUresult capture_record(Stream& stream, const EventPtr& event, bool external) {
     if (external) {
-        capture_node(stream, {{}, event, nullptr, {}});
+        Node node;
+        node.records = event;
+        capture_node(stream, std::move(node));
         event->capture.reset();
         return CUDA_SUCCESS;
     }
@@ -187,7 +189,9 @@ CUresult cuStreamWaitEvent(CUstream stream_handle, CUevent event_handle, unsigne
     TRY(find_stream_for_work(stream_handle, stream));
     if (flags != 0) {
         if (!stream->capture) return CUDA_ERROR_ILLEGAL_STATE;
-        capture_node(*stream, {{}, nullptr, event, {}});
+        Node node;
+        node.waits_for = event;
+        capture_node(*stream, std::move(node));
         return CUDA_SUCCESS;
     }
     if (stream->capture || event->capture) return capture_wait(stream, *event);

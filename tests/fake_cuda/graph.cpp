@@ -1,17 +1,44 @@
-// Graphs. A launch runs the nodes one after another, in the order they were added.
+// Graphs, their executables and their user objects. A launch runs the nodes one after another.
+#include <algorithm>
+
 #include "driver.hpp"
 
 namespace fake_cuda {
 namespace {
 
-// A node's handle is its position, counted from 1.
-CUgraphNode node_handle(std::size_t index) { return reinterpret_cast<CUgraphNode>(index + 1); }
-
-template <class Handle>
-CUresult destroy(Table<Handle, Graph>& table, Handle handle, FunctionId function) {
+template <class Handle, class Object>
+CUresult destroy(Table<Handle, Object>& table, Handle handle, FunctionId function) {
     if (handle == nullptr) return CUDA_ERROR_INVALID_VALUE;
     if (table.objects.erase(handle) == 0) crash(table.stale_message);
     return injected_failure(function);
+}
+
+// In the order that they were added, as far as the edges allow. A leaf that was added by hand goes
+// as soon as it can, since on a GPU it would run beside the next node.
+std::vector<Node> steps_of(const Graph& graph) {
+    std::unordered_map<const Node*, std::size_t> waiting_for;
+    std::unordered_map<const Node*, std::size_t> position;
+    std::multimap<std::size_t, const Node*> ready;
+    const auto release = [&](const Node* node) {
+        const bool is_leaf = node->after.empty() && !node->was_captured;
+        ready.emplace(is_leaf ? 0 : position[node], node);
+    };
+    for (const auto& node : graph.nodes) {
+        position.emplace(node.get(), position.size());
+        waiting_for[node.get()] = node->before.size();
+        if (node->before.empty()) release(node.get());
+    }
+    std::vector<Node> steps;
+    while (!ready.empty()) {
+        const Node* node = ready.extract(ready.begin()).mapped();
+        steps.push_back(*node);
+        steps.back().work.launch_number = position[node];
+        for (const Node* later : node->after) {
+            if (--waiting_for[later] == 0) release(later);
+        }
+    }
+    if (steps.size() != graph.nodes.size()) crash("the graph has a cycle");
+    return steps;
 }
 
 } // namespace
@@ -28,68 +55,77 @@ CUresult cuGraphDestroy(CUgraph graph) {
     return destroy(driver().graphs, graph, FunctionId::cuGraphDestroy);
 }
 
-CUresult cuGraphAddKernelNode_v2(CUgraphNode* added, CUgraph graph, const CUgraphNode* after,
-                                 std::size_t after_count, const CUDA_KERNEL_NODE_PARAMS* kernel) {
-    ENTER(cuGraphAddKernelNode_v2);
-    ContextPtr context;
-    TRY(healthy_current_context(context));
-    if (added == nullptr || kernel == nullptr || (after == nullptr && after_count != 0) ||
-        kernel->gridDimX * kernel->gridDimY * kernel->gridDimZ == 0 ||
-        kernel->blockDimX * kernel->blockDimY * kernel->blockDimZ == 0) {
-        return CUDA_ERROR_INVALID_VALUE;
-    }
-    auto& nodes = driver().graphs[graph]->nodes;
-    Node node;
-    for (std::size_t i = 0; i < after_count; ++i) {
-        node.after.push_back(reinterpret_cast<std::size_t>(after[i]) - 1);
-        if (node.after.back() >= nodes.size()) return CUDA_ERROR_INVALID_VALUE;
-    }
-    TRY(kernel_work(*driver().functions[kernel->func], kernel->kernelParams, node.work));
-    *added = node_handle(nodes.size());
-    nodes.push_back(std::move(node));
+CUresult cuUserObjectCreate(CUuserObject* object, void* data, CUhostFn destructor,
+                            unsigned references, unsigned /*flags*/) {
+    ENTER(cuUserObjectCreate);
+    if (references != 1) crash("only one reference to a user object is modelled");
+    *object = driver().user_objects.add(std::shared_ptr<void>(data, destructor));
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
-    ENTER(cuGraphGetNodes);
-    if (count == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    const std::size_t size = driver().graphs[graph]->nodes.size();
-    if (nodes == nullptr || *count > size) *count = size;
-    for (std::size_t i = 0; nodes != nullptr && i < *count; ++i) nodes[i] = node_handle(i);
+CUresult cuUserObjectRelease(CUuserObject object, unsigned /*references*/) {
+    ENTER_AS(cuUserObjectRelease, Call::Needs::init_and_cannot_fail);
+    return destroy(driver().user_objects, object, FunctionId::cuUserObjectRelease);
+}
+
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned /*references*/,
+                                 unsigned flags) {
+    ENTER(cuGraphRetainUserObject);
+    driver().graphs[graph]->user_objects.push_back(driver().user_objects[object]);
+    if (flags == CU_GRAPH_USER_OBJECT_MOVE) driver().user_objects.objects.erase(object);
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* handle, CUgraph graph,
                                      unsigned long long /*flags*/) {
     ENTER(cuGraphInstantiateWithFlags);
-    if (executable == nullptr || graph == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    if (handle == nullptr || graph == nullptr) return CUDA_ERROR_INVALID_VALUE;
     ContextPtr context;
     TRY(healthy_current_context(context));
     TRY(check_unsafe_call());
-    *executable = driver().executables.add(std::make_shared<Graph>(*driver().graphs[graph]));
+    auto executable = std::make_shared<Executable>();
+    executable->steps = steps_of(*driver().graphs[graph]);
+    executable->user_objects = driver().graphs[graph]->user_objects;
+    executable->first_launch_number = driver().next_id;
+    driver().next_id += executable->steps.size();
+    *handle = driver().executables.add(std::move(executable));
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph, void* /*result*/) {
+    ENTER(cuGraphExecUpdate_v2);
+    Executable& executable = *driver().executables[handle];
+    std::vector<Node> steps = steps_of(*driver().graphs[graph]);
+    if (steps.size() != executable.steps.size()) return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+    executable.steps = std::move(steps);
+    executable.user_objects = driver().graphs[graph]->user_objects;
     return CUDA_SUCCESS;
 }
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream handle) {
     ENTER(cuGraphLaunch);
     if (executable == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    const std::shared_ptr<Graph> graph = driver().executables[executable];
+    const std::shared_ptr<Executable> graph = driver().executables[executable];
     StreamPtr stream;
     TRY(find_stream_for_launch(handle, stream));
     if (stream->capture) return invalidate(*stream->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 
     TRY(submit(stream, launch_overhead()));
     enqueue(stream, {}, graph->last_launch);
-    for (const Node& node : graph->nodes) {
+    for (const Node& node : graph->steps) {
         if (node.records) {
             enqueue_record(stream, *node.records, false);
         } else if (node.waits_for) {
             enqueue_wait(stream, *node.waits_for);
         } else {
-            enqueue(stream, node.work);
+            Work work = node.work;
+            work.launch_number += graph->first_launch_number;
+            enqueue(stream, std::move(work));
         }
     }
-    graph->last_launch = stream->last;
+    Work keeper_of_objects;
+    keeper_of_objects.on_end = [objects = graph->user_objects](Context& /*context*/) {};
+    graph->last_launch = enqueue(stream, std::move(keeper_of_objects));
     return finish_launch(*stream);
 }
 

@@ -1,4 +1,5 @@
 // Modules and kernels. No PTX is run: a kernel's name says what it does.
+#include <algorithm>
 #include <cstring>
 
 #include "driver.hpp"
@@ -58,6 +59,10 @@ CUresult kernel_work(const Function& function, void** parameters, Work& work) {
     std::uint64_t ns = 0;
     if (name == "fault") {
         work.on_end = fault;
+    } else if (name == "evt_mark") {
+        work = mark_work(parameter<CUdeviceptr>(parameters, 0),
+                         parameter<std::uint32_t>(parameters, 1),
+                         parameter<std::uint32_t>(parameters, 2) != 0);
     } else if (name == "store_after") {
         ns = parameter<std::uint64_t>(parameters, 0);
         work.on_end = [target = parameter<CUdeviceptr>(parameters, 1),
@@ -131,6 +136,25 @@ CUresult cuModuleGetFunction(CUfunction* result, CUmodule handle, const char* na
     return CUDA_SUCCESS;
 }
 
+CUresult cuFuncGetName(const char** name, CUfunction kernel) {
+    ENTER(cuFuncGetName);
+    *name = driver().functions[kernel]->name.c_str();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetFunction(CUfunction* /*function*/, CUkernel /*kernel*/) {
+    ENTER(cuKernelGetFunction);
+    crash("libraries of kernels are not modelled");
+}
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction kernel, int threads,
+                                                     std::size_t /*shared_bytes*/) {
+    ENTER(cuOccupancyMaxActiveBlocksPerMultiprocessor);
+    TRY(health(*driver().functions[kernel]->context));
+    *blocks = std::min(32, 2048 / threads);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z,
                         unsigned /*shared_bytes*/, CUstream handle, void** parameters,
@@ -147,7 +171,14 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
     Work work;
     TRY(kernel_work(*function, parameters, work));
     if (&function->context->root() != &stream->context->root()) return CUDA_ERROR_INVALID_HANDLE;
-    if (stream->capture) return submit(stream, std::move(work));
+    if (stream->capture) {
+        Node node;
+        node.work = std::move(work);
+        node.kernel = {kernel,  grid_x, grid_y,  grid_z,  block_x, block_y,
+                       block_z, 0,      nullptr, nullptr, nullptr, nullptr};
+        capture_node(*stream, std::move(node));
+        return CUDA_SUCCESS;
+    }
 
     TRY(submit(stream, launch_overhead()));
     enqueue(stream, std::move(work));

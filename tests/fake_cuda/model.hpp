@@ -20,6 +20,7 @@ inline constexpr Nanoseconds unknown_time = std::numeric_limits<Nanoseconds>::ma
 struct Capture;
 struct Context;
 struct Event;
+struct Node;
 struct Operation;
 struct Stream;
 using ContextPtr = std::shared_ptr<Context>;
@@ -32,6 +33,7 @@ struct Work {
     Nanoseconds latency = 0; // from the host's call to the earliest start
     Nanoseconds duration = 0;
     bool takes_queue_entry = false;
+    std::uint64_t launch_number = 0;              // %gridid
     std::function<bool()> may_start;              // polled once the work is first in its stream
     std::function<void(Nanoseconds)> on_schedule; // given the time at which it will end
     std::function<void(Context&)> on_end;
@@ -57,6 +59,8 @@ struct Context {
     int lock_holders = 0;      // threads that wait for the device with the driver's lock held
     int blocked_launchers = 0; // on any of its streams
     StreamPtr legacy;
+    std::unordered_map<std::uint32_t, std::uint32_t> mark_counts; // the mark module's variables
+    std::uint32_t mark_head = 0;
     std::vector<StreamPtr> busy_streams; // destroyed ones too: their work still runs
 
     Context& root() { return green_parent ? *green_parent : *this; }
@@ -75,7 +79,7 @@ struct Stream {
     OperationPtr last;
     Nanoseconds free_at = 0;
     std::shared_ptr<Capture> capture;
-    std::vector<std::size_t> capture_tail; // the nodes that the next captured one follows
+    std::vector<Node*> capture_tail; // the nodes that the next captured one follows
 
     [[nodiscard]] bool is_blocking() const { return (flags & CU_STREAM_NON_BLOCKING) == 0; }
 };
@@ -87,7 +91,7 @@ struct Event {
     unsigned flags = 0;
     OperationPtr record;
     std::shared_ptr<Capture> capture; // of the latest record, if that was captured
-    std::vector<std::size_t> capture_tail;
+    std::vector<Node*> capture_tail;
     SharedSlot* slot = nullptr; // holds the state of an interprocess event
     CUipcEventHandle ipc_handle{};
     bool imported = false;
@@ -95,15 +99,33 @@ struct Event {
     [[nodiscard]] bool is_timed() const { return (flags & CU_EVENT_DISABLE_TIMING) == 0; }
 };
 
+// Its address is its handle.
 struct Node {
+    struct Edge {
+        Node* from;
+        CUgraphEdgeData data;
+    };
+
     Work work;
     EventPtr records;
     EventPtr waits_for;
-    std::vector<std::size_t> after;
+    CUDA_KERNEL_NODE_PARAMS kernel{}; // its function is null for any other work
+    bool was_captured = false;        // rather than added by a call on the graph
+    std::vector<Edge> before;
+    std::vector<Node*> after;
 };
 
+using UserObjects = std::vector<std::shared_ptr<void>>;
+
 struct Graph {
-    std::vector<Node> nodes;
+    std::vector<std::unique_ptr<Node>> nodes; // in the order that they were added
+    UserObjects user_objects;
+};
+
+struct Executable {
+    std::vector<Node> steps; // in an order that keeps every edge
+    UserObjects user_objects;
+    std::uint64_t first_launch_number = 0;
     OperationPtr last_launch; // the next follows it, on whichever stream
 };
 
@@ -124,7 +146,7 @@ struct Capture {
     bool invalidated = false;
     bool ended = false;
     std::vector<StreamPtr> streams; // the one that began it is first
-    Graph graph;
+    CUgraph graph = nullptr;
 };
 
 struct Function {

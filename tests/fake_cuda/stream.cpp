@@ -76,7 +76,9 @@ CUresult find_stream_for_launch(CUstream handle, StreamPtr& stream) {
 
 CUresult submit(const StreamPtr& stream, Work work) {
     if (stream->capture) {
-        capture_node(*stream, {std::move(work), nullptr, nullptr, {}});
+        Node node;
+        node.work = std::move(work);
+        capture_node(*stream, std::move(node));
         return CUDA_SUCCESS;
     }
     TRY(block_before_queueing(*stream));

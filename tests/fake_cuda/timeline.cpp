@@ -12,6 +12,7 @@ constexpr std::size_t queue_capacity = 1021;
 struct Effect {
     ContextPtr context;
     std::function<void(Context&)> apply;
+    std::uint64_t launch_number;
 };
 
 struct Timeline {
@@ -38,7 +39,8 @@ bool try_schedule(Stream& stream, Operation& operation) {
     stream.free_at = operation.end;
     if (work.on_schedule) work.on_schedule(operation.end);
     if (work.on_end) {
-        timeline().effects.emplace(operation.end, Effect{stream.context, std::move(work.on_end)});
+        timeline().effects.emplace(
+            operation.end, Effect{stream.context, std::move(work.on_end), work.launch_number});
     }
     operation.work = {};
     operation.after.clear();
@@ -57,7 +59,9 @@ bool apply_due_effects() {
     auto& effects = timeline().effects;
     bool applied = false;
     while (!effects.empty() && effects.begin()->first <= driver().now) {
+        driver().ending_at = effects.begin()->first;
         const Effect effect = std::move(effects.extract(effects.begin()).mapped());
+        driver().ending_launch_number = effect.launch_number;
         if (health(*effect.context) == CUDA_SUCCESS) effect.apply(*effect.context);
         applied = true;
     }

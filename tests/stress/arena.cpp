@@ -192,6 +192,7 @@ void Arena::replace_observer(Random& random) {
     if (random.one_in(2)) {
         auto options = sized<evt_trace_options>();
         options.history_zones = options.in_flight_zones = 8;
+        options.flags = random.one_in(2) ? EVT_TRACE_SURVIVE_FAULTS : 0;
         return trace_.replace(make_trace(&options).release());
     }
     // A gate would hold the other threads' waits until the watchdog opened it.
@@ -251,8 +252,11 @@ void Arena::use_trace(Random& random) {
     evt_zone finished{};
     evt_zone_stats row{};
     size_t count = 0;
-    const bool begun = TRY(evt_trace_begin(trace, random.element_of(loose_streams_),
-                                           random.among({"a", "b", "c"}), &zone));
+    const bool begun = TRY(evt_trace_begin_tagged(trace, random.element_of(loose_streams_),
+                                                  random.among({"a", "b", "c"}), 7, 0, &zone));
+    if (random.one_in(8)) TRY(evt_trace_set_enabled(trace, random.one_in(4) ? 0 : 1));
+    if (random.one_in(8)) TRY(evt_trace_reset(trace));
+    if (random.one_in(4)) TRY(evt_trace_unfinished(trace, &finished, sizeof finished, 1, &count));
     TRY(evt_trace_read(trace, &cursor, &finished, sizeof finished, 1, &count));
     if (begun && !random.one_in(4)) TRY(evt_trace_end(trace, zone), EVT_ERROR_CANCELLED);
     TRY(evt_trace_summary(trace, &row, sizeof row, 1, &count));

@@ -157,10 +157,15 @@ void begin_zone(Model& m) {
     const auto trace = m.trace();
     uint64_t zone = 0;
     const auto stream = m.stream();
-    const bool ok = CALL(evt_trace_begin(trace, stream, m.name(), m.out(zone)));
+    const char* name = m.name();
+    uint64_t* out = m.out(zone);
+    const bool ok =
+        m.random.one_in(2)
+            ? CALL(evt_trace_begin(trace, stream, name, out))
+            : CALL(evt_trace_begin_tagged(trace, stream, name, 7, EVT_ZONE_KERNELS, out));
+    if (trace.good() && out != nullptr) ++trace->begun; // a refused zone is counted as dropped
     m.verify(ok == (zone != 0), "a zone is 0 only on failure");
     if (!ok) return;
-    ++trace->begun;
     trace->open.emplace_back(zone, if_wrapped(stream));
     if (trace->open.size() > trace->room) {
         trace->last_evicted = trace->open.front().first;
@@ -186,6 +191,23 @@ void end_zone(Model& m) {
         // In bounded memory, an old zone cannot be told from an evicted one.
         m.may_fail_if(trace.good() && zone != UINT64_MAX, EVT_ERROR_CANCELLED);
         CALL(evt_trace_end(trace, zone));
+    }
+}
+
+void make_zone_while_off(Model& m) {
+    const auto trace = m.trace();
+    if (!CALL(evt_trace_set_enabled(trace, 0))) return;
+    uint64_t zone = 0;
+    CALL(evt_trace_begin(trace, nullptr, "off", &zone));
+    CALL(evt_trace_set_enabled(trace, 1));
+    CALL(evt_trace_end(trace, zone));
+}
+
+void list_unfinished(Model& m) {
+    const auto trace = m.trace();
+    size_t count = 0;
+    if (CALL(evt_trace_unfinished(trace, nullptr, 0, 0, m.out(count)))) {
+        m.verify(count >= trace->open.size(), "open zones are unfinished");
     }
 }
 
@@ -242,6 +264,9 @@ std::vector<Step> observing_steps() {
         {80, begin_zone},
         {70, end_zone},
         {30, read_trace},
+        {5, make_zone_while_off},
+        {5, list_unfinished},
+        {2, [](Model& m) { CALL(evt_trace_reset(m.trace())); }},
         {1, write_trace},
         {1, [](Model& m) { m.destroy_some(m.traces); }},
     };

@@ -31,6 +31,12 @@ AGAIN:
     ret;
 }
 
+// void demo::fill<float>(float*, int)
+.visible .entry _ZN4demo4fillIfEEvPT_i()
+{
+    ret;
+}
+
 .visible .entry store_after(.param .u64 ns, .param .u64 ptr, .param .u32 value)
 {
     .reg .pred %early;
@@ -166,6 +172,7 @@ Kernels::Kernels(CUcontext context) : context_(context) {
     REQUIRE_CU(api().cuModuleGetFunction(&spin_, loaded, "spin"));
     REQUIRE_CU(api().cuModuleGetFunction(&store_after_, loaded, "store_after"));
     REQUIRE_CU(api().cuModuleGetFunction(&fault_, loaded, "fault"));
+    REQUIRE_CU(api().cuModuleGetFunction(&fill_, loaded, "_ZN4demo4fillIfEEvPT_i"));
 }
 
 void Kernels::spin(CUstream stream, uint64_t ns) const {
@@ -180,6 +187,11 @@ void Kernels::store_after(CUstream stream, uint64_t ns, const Word& word, uint32
 }
 
 void Kernels::fault(CUstream stream) const { launch(fault_, stream, nullptr); }
+
+void Kernels::fill_device(CUstream stream) const {
+    const Current current(context_);
+    REQUIRE_CU(api().cuLaunchKernel(fill_, 4096, 1, 1, 1024, 1, 1, 0, stream, nullptr, nullptr));
+}
 
 void Kernels::launch(CUfunction kernel, CUstream stream, void** arguments) const {
     const Current current(context_);

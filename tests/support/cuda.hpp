@@ -124,6 +124,8 @@ public:
     void spin(CUstream stream, uint64_t ns) const;
     void store_after(CUstream stream, uint64_t ns, const Word& word, uint32_t value) const;
     void fault(CUstream stream) const;
+    // More blocks than any device holds at once, under a C++ name: demo::fill<float>.
+    void fill_device(CUstream stream) const;
 
 private:
     void launch(CUfunction kernel, CUstream stream, void** arguments) const;
@@ -132,6 +134,7 @@ private:
     CUfunction spin_ = nullptr;
     CUfunction store_after_ = nullptr;
     CUfunction fault_ = nullptr;
+    CUfunction fill_ = nullptr;
 };
 
 } // namespace test::cuda

@@ -96,7 +96,7 @@ TEST_CASE("Anchors stay few, and still place any moment of a drifting hour") {
 }
 
 TEST_CASE("A stuck device's queues are not filled with anchors") {
-    const StuckOutcome outcome = renew_clock_on_stuck_device(2000);
+    const StuckOutcome outcome = renew_clock_on_stuck_device(20);
     CHECK(outcome.while_stuck == kPending);
     CHECK(outcome.records_while_stuck == 4);
     CHECK(outcome.afterwards == EVT_OK);
@@ -105,7 +105,7 @@ TEST_CASE("A stuck device's queues are not filled with anchors") {
 TEST_CASE("A child that exits while a file is being written adds nothing to it") {
     const std::string path =
         std::filesystem::temp_directory_path() / ("gpuevent-unit-" + std::to_string(getpid()));
-    OutputFile file;
+    OutputFile file(0);
     REQUIRE(file.open(path.c_str()) == EVT_OK);
     file.write("once");
     test::check_in_fork([] { (void)std::fflush(nullptr); }); // as exit does

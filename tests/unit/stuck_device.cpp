@@ -42,13 +42,15 @@ struct StuckContext final : Context {
 } // namespace
 
 StuckOutcome renew_clock_on_stuck_device(int attempts) {
-    StuckContext context;
-    DeviceClock clock(context);
+    static StuckContext context; // it never frees its clock
+    DeviceClock& clock = *DeviceClock::of(context, Dial::kEvents);
+    const std::atomic<bool> cancelled{false};
     StuckOutcome outcome;
-    for (int attempt = 0; attempt < attempts; ++attempt) outcome.while_stuck = clock.renew();
+    for (int attempt = 0; attempt < attempts; ++attempt)
+        outcome.while_stuck = clock.renew(kMillisecond, cancelled);
     outcome.records_while_stuck = context.records;
     context.stuck = false;
-    outcome.afterwards = clock.renew();
+    outcome.afterwards = clock.renew(kMillisecond, cancelled);
     return outcome;
 }
 

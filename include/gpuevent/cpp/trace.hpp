@@ -24,11 +24,20 @@ struct TraceOptions {
     std::string label = {};
     std::uint32_t history_zones = 0;
     std::uint32_t in_flight_zones = 0;
+    std::chrono::nanoseconds stall = {}; // a zone that runs longer sets off the dump
+    std::string dump_path = {};          // written once, at the first stall or fault
+    bool survive_faults = false;
+};
+
+struct ZoneOptions {
+    std::uint64_t tag = 0;
+    bool kernels = false; // in a capture, a child zone for each kernel
 };
 
 using TraceCounts = evt_trace_counts;
 using ZoneStats = evt_zone_stats;
 using FinishedZone = evt_zone;
+using UnfinishedZone = evt_zone;
 
 // An open zone: it covers what is queued on its stream until it ends or goes out of scope.
 class [[nodiscard]] Zone {
@@ -62,8 +71,10 @@ public:
 
 private:
     friend class Trace;
-    Zone(evt_trace trace, StreamRef stream, const char* name) : trace_(trace), stream_(stream) {
-        check(evt_trace_begin(trace_, stream_.handle(), name, &id_));
+    Zone(evt_trace trace, StreamRef stream, const char* name, ZoneOptions options)
+        : trace_(trace), stream_(stream) {
+        check(evt_trace_begin_tagged(trace_, stream_.handle(), name, options.tag,
+                                     options.kernels ? EVT_ZONE_KERNELS : 0, &id_));
     }
 
     evt_trace trace_;
@@ -76,9 +87,13 @@ public:
     Trace() : Trace(TraceOptions()) {}
     explicit Trace(const TraceOptions& options) : Owner(create(options)) {}
 
-    Zone zone(const detail::Text& name, StreamRef stream = {}) const {
-        return {handle(), stream, name.c_str()};
+    Zone zone(const detail::Text& name, StreamRef stream = {}, ZoneOptions options = {}) const {
+        return {handle(), stream, name.c_str(), options};
     }
+
+    void set_enabled(bool on) const { check(evt_trace_set_enabled(handle(), on ? 1 : 0)); }
+    // The summary starts again.
+    void reset_summary() const { check(evt_trace_reset(handle())); }
 
     [[nodiscard]] TraceCounts counts() const {
         auto counts = detail::sized<TraceCounts>();
@@ -87,17 +102,11 @@ public:
     }
 
     // One row per name that has finished zones, in order of first use.
-    [[nodiscard]] std::vector<ZoneStats> summary() const {
-        std::size_t count = 0;
-        check(evt_trace_summary(handle(), nullptr, sizeof(ZoneStats), 0, &count));
-        std::vector<ZoneStats> rows;
-        // A spare row shows whether more names got a finished zone since they were counted.
-        while (count >= rows.size()) {
-            rows.resize((2 * count) + 1);
-            check(evt_trace_summary(handle(), rows.data(), sizeof(ZoneStats), rows.size(), &count));
-        }
-        rows.resize(count);
-        return rows;
+    [[nodiscard]] std::vector<ZoneStats> summary() const { return all_rows(evt_trace_summary); }
+
+    // The zones that the GPU is in or has yet to reach, oldest first.
+    [[nodiscard]] std::vector<UnfinishedZone> unfinished() const {
+        return all_rows(evt_trace_unfinished);
     }
 
     // Up to `max_zones` that finished since `cursor`, which starts at 0 and is moved on.
@@ -126,12 +135,31 @@ public:
     }
 
 private:
+    template <class Row>
+    std::vector<Row> all_rows(evt_status (*list)(evt_trace, Row*, std::size_t, std::size_t,
+                                                 std::size_t*)) const {
+        std::size_t count = 0;
+        check(list(handle(), nullptr, sizeof(Row), 0, &count));
+        std::vector<Row> rows;
+        // A spare row shows whether more have come since they were counted.
+        while (count >= rows.size()) {
+            rows.resize((2 * count) + 1);
+            check(list(handle(), rows.data(), sizeof(Row), rows.size(), &count));
+        }
+        rows.resize(count);
+        return rows;
+    }
+
     static evt_trace create(const TraceOptions& options) {
         auto c = detail::sized<evt_trace_options>();
         const detail::Text label(options.label);
         if (!options.label.empty()) c.label = label.c_str();
         c.history_zones = options.history_zones;
         c.in_flight_zones = options.in_flight_zones;
+        c.flags = options.survive_faults ? EVT_TRACE_SURVIVE_FAULTS : 0;
+        c.stall_ns = options.stall.count();
+        const detail::Text dump_path(options.dump_path);
+        if (!options.dump_path.empty()) c.dump_path = dump_path.c_str();
         evt_trace trace = nullptr;
         check(evt_trace_create(&c, &trace));
         return trace;

@@ -80,6 +80,16 @@ Status CudaContext::fail_lost(CUresult result) {
                           device());
 }
 
+Status CudaContext::prepare_health_check() {
+    Native event = nullptr;
+    return make_once(
+        health_event_, event, [&](Native& made) { return create_event(EVT_DISABLE_TIMING, made); },
+        [&](Native spare) { destroy_event(spare, false); });
+}
+
+// An event that was never recorded reads as complete, unless the context has faulted.
+Status CudaContext::check_health() { return query_event(health_event_.load()); }
+
 Status CudaContext::describe(evt_device_info& info) {
     EVT_TRY(check_alive());
     return describe_cuda_device(device(), info);

@@ -5,6 +5,7 @@
 #include "backends/backend.hpp"
 #include "backends/cuda/driver.hpp"
 #include "backends/cuda/instruments.hpp"
+#include "backends/cuda/marks.hpp"
 #include "base/uncancellable.hpp"
 
 namespace gpuevent::cuda {
@@ -21,7 +22,8 @@ public:
                    .counted = false,
                    .has_driver_lock = true}),
           id_(id),
-          instruments_(*this) {}
+          instruments_(*this),
+          marks_(*this) {}
 
     [[nodiscard]] CUcontext handle() const { return static_cast<CUcontext>(native()); }
     [[nodiscard]] unsigned long long id() const { return id_; }
@@ -42,6 +44,8 @@ public:
         return current.enter(handle());
     }
 
+    Status check_health() override;
+    Status prepare_health_check() override;
     Status describe(evt_device_info& info) override;
     Status push() override;
     Status pop() override;
@@ -69,6 +73,7 @@ public:
     Status import_event(const uint8_t* bytes, Native& event) override;
 
     Instruments* instruments() override { return &instruments_; }
+    Marks* marks() override { return &marks_; }
 
     CudaContext* next_known = nullptr;
 
@@ -93,7 +98,9 @@ private:
     // For follow_all_work, which makes them.
     std::atomic<Native> all_work_event_{nullptr};
     std::atomic<Native> follower_stream_{nullptr};
+    std::atomic<Native> health_event_{nullptr};
     CudaInstruments instruments_;
+    CudaMarks marks_;
 };
 
 // For calls that make things: the context is alive and current, and others' captures are safe.

@@ -16,6 +16,7 @@ struct CUgreenCtx_st;
 struct CUkern_st;
 struct CUmod_st;
 struct CUstream_st;
+struct CUuserObject_st;
 
 // NOLINTBEGIN(readability-identifier-naming)
 namespace gpuevent::cuda {
@@ -33,6 +34,7 @@ using CUgreenCtx = CUgreenCtx_st*;
 using CUkernel = CUkern_st*;
 using CUmodule = CUmod_st*;
 using CUstream = CUstream_st*;
+using CUuserObject = CUuserObject_st*;
 
 struct CUipcEventHandle {
     char reserved[64];
@@ -47,6 +49,10 @@ struct CUDA_KERNEL_NODE_PARAMS {
     void** extra;
     CUkernel kern;
     CUcontext ctx;
+};
+
+struct CUgraphEdgeData {
+    unsigned char from_port, to_port, type, reserved[5];
 };
 
 // X(name, value)
@@ -97,10 +103,14 @@ struct CUDA_KERNEL_NODE_PARAMS {
     X(CU_EVENT_RECORD_EXTERNAL, 1)                    \
     X(CU_EVENT_WAIT_EXTERNAL, 1)                      \
     X(CU_GET_PROC_ADDRESS_LEGACY_STREAM, 1)           \
+    X(CU_GRAPH_NODE_TYPE_KERNEL, 0)                   \
+    X(CU_GRAPH_USER_OBJECT_MOVE, 1)                   \
     X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                \
     X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)              \
+    X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)             \
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0)               \
-    X(CU_STREAM_WAIT_VALUE_GEQ, 0)
+    X(CU_STREAM_WAIT_VALUE_GEQ, 0)                    \
+    X(CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1)
 
 // Faults that headers after 12.0 name CUDA_ERROR_CONTAINED and CUDA_ERROR_TENSOR_MEMORY_LEAK.
 inline constexpr CUresult kErrorContained = 226;
@@ -143,8 +153,26 @@ inline constexpr int kQuickElapsedVersion = 12080;
     X(cuEventQuery, 12000, (CUevent))                                \
     X(cuEventElapsedTime, 12000, (float*, CUevent, CUevent))
 
+// For marks in graphs. These are optional too.
+#define EVT_CUDA_MARK_FUNCTIONS(X)                                                                 \
+    X(cuUserObjectCreate, 12000, (CUuserObject*, void*, void (*)(void*), unsigned, unsigned))      \
+    X(cuUserObjectRelease, 12000, (CUuserObject, unsigned))                                        \
+    X(cuGraphRetainUserObject, 12000, (CUgraph, CUuserObject, unsigned, unsigned))                 \
+    X(cuGraphNodeGetType, 12000, (CUgraphNode, int*))                                              \
+    X(cuGraphKernelNodeGetParams, 12000, (CUgraphNode, CUDA_KERNEL_NODE_PARAMS*))                  \
+    X(cuKernelGetFunction, 12000, (CUfunction*, CUkernel))                                         \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, 12000, (int*, CUfunction, int, size_t))         \
+    X(cuFuncGetName, 12030, (const char**, CUfunction))                                            \
+    X(cuGraphNodeGetDependencies, 12030, (CUgraphNode, CUgraphNode*, CUgraphEdgeData*, size_t*))   \
+    X(cuGraphNodeGetDependentNodes, 12030, (CUgraphNode, CUgraphNode*, CUgraphEdgeData*, size_t*)) \
+    X(cuGraphAddDependencies, 12030,                                                               \
+      (CUgraph, const CUgraphNode*, const CUgraphNode*, const CUgraphEdgeData*, size_t))           \
+    X(cuGraphRemoveDependencies, 12030,                                                            \
+      (CUgraph, const CUgraphNode*, const CUgraphNode*, const CUgraphEdgeData*, size_t))
+
 // Where the driver lacks one of these, calling it gives kErrorAbsent.
 #define EVT_CUDA_OPTIONAL_FUNCTIONS(X)                                                             \
+    EVT_CUDA_MARK_FUNCTIONS(X)                                                                     \
     X(cuGetErrorName, 12000, (CUresult, const char**))                                             \
     X(cuDeviceGetName, 12000, (char*, int, CUdevice))                                              \
     X(cuDeviceGetAttribute, 12000, (int*, int, CUdevice))                                          \

@@ -50,6 +50,23 @@ std::string read_error_us(const Bracket& bracket) {
            std::to_string(to_us(half_ns));
 }
 
+// Of 100 timestamps, how many lie outside their brackets, and by how much at worst.
+std::string count_strays(const Stream& stream) {
+    int strays = 0;
+    int64_t worst_ns = 0;
+    for (int tries = 0; tries < 100; ++tries) {
+        const Bracket bracket = take_bracket(stream);
+        int64_t stamp_ns = 0;
+        check(evt_timestamp_ns(bracket.event->handle, &stamp_ns));
+        const int64_t outside_ns =
+            std::max(bracket.before_ns - stamp_ns, stamp_ns - bracket.before_ns - bracket.width_ns);
+        strays += outside_ns > 0 ? 1 : 0;
+        worst_ns = std::max(worst_ns, outside_ns);
+        sleep_ns(20 * millisecond);
+    }
+    return std::to_string(strays) + ' ' + std::to_string(to_us(worst_ns));
+}
+
 std::string serve(const std::string& request) {
     static const Stream stream;
     static Bracket kept;
@@ -57,6 +74,11 @@ std::string serve(const std::string& request) {
         kept = tightest_bracket(stream);
         return "";
     }
+    if (request == "hog") {
+        for (int kernel = 0; kernel < 400; ++kernel) stream.spin(10 * millisecond);
+        return "";
+    }
+    if (request == "count strays") return count_strays(stream);
     if (request == "read kept") return read_error_us(kept);
     return read_error_us(tightest_bracket(stream));
 }
@@ -91,6 +113,22 @@ void run(Report& report, const Options& options) {
     error_row(report, "a new event, after " + wait, early, "read new", true);
     error_row(report, old_event + ", as the process's first timestamp", late, "read kept", false);
 }
+
+void run_shared(Report& report, const Options& /*options*/) {
+    const Worker hog("clock");
+    const Worker reader("clock");
+    std::ignore = reader.ask("keep");
+    std::ignore = hog.ask("hog");
+    double strays = 0;
+    double worst_us = 0;
+    std::istringstream(reader.ask("count strays")) >> strays >> worst_us;
+    report.note("timestamps outside the host's bracket, of 100", {strays}, "");
+    report.at_most("the furthest outside", {worst_us}, "µs", 10);
+}
+
+const Registration shared_registration({.name = "clock-shared",
+                                        .summary = "the same while another process fills the GPU",
+                                        .run = run_shared});
 
 const Registration registration({.name = "clock",
                                  .summary = "`evt_timestamp_ns`, from the middle of a host bracket",

@@ -203,3 +203,26 @@ TEST_CASE_METHOD(OnDevice, "C++: a trace is written with its label", "[cpp]") {
     CHECK(text.find("my label") != std::string::npos);
     CHECK(text.find("my zone") != std::string::npos);
 }
+
+TEST_CASE("A C++ trace has tags, unfinished zones, a switch and a summary to reset", "[cpp]") {
+    const gpuevent::Stream stream;
+    const gpuevent::Trace trace;
+    {
+        const gpuevent::Zone zone = trace.zone("tagged", stream, {7, true});
+        stream.synchronize();
+        const auto unfinished = trace.unfinished();
+        REQUIRE(unfinished.size() == 1);
+        CHECK((unfinished[0].tag == 7 && unfinished[0].state == EVT_PROGRESS_RUNNING));
+    }
+    trace.set_enabled(false);
+    trace.zone("ignored", stream).end();
+    stream.synchronize();
+    CHECK(trace.summary().size() == 1);
+    trace.reset_summary();
+    CHECK(trace.summary().empty());
+
+    gpuevent::TraceOptions options;
+    options.stall = std::chrono::seconds(1);
+    options.dump_path = "no such folder/stall.json";
+    CHECK_THROWS_AS(gpuevent::Trace(options), gpuevent::Error);
+}

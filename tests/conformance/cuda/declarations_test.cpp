@@ -97,6 +97,12 @@ constexpr bool passes_for<Ours, CUDA_KERNEL_NODE_PARAMS_v2> = same_kernel_node<O
 template <class Ours>
 constexpr bool passes_for<Ours, CUipcEventHandle> = same_size<Ours, CUipcEventHandle>;
 
+#if CUDA_VERSION >= 12030
+template <class Ours>
+    requires std::is_class_v<Ours>
+constexpr bool passes_for<Ours, CUgraphEdgeData> = same_size<Ours, CUgraphEdgeData>;
+#endif
+
 #if CUDA_VERSION >= 12050
 template <>
 constexpr bool passes_for<fake_cuda::CUdevResource, CUdevResource> =
@@ -149,14 +155,15 @@ static_assert(passes_for<GetProcAddress, PFN_cuGetProcAddress_v12000>);
 #if CUDA_VERSION >= 12050
 #define CHECK_IMPORT(name, version, parameters) CHECK_SIGNATURE(#name, version, parameters)
 #else
-// Here the plain names are the pinned versions, so no list of ours is trusted. One is too new.
-#if CUDA_VERSION < 12040
-int cuStreamGetGreenCtx(CUstream, CUgreenCtx*);
-#endif
-#define CHECK_IMPORT(name, version, parameters)                                              \
+// Here the plain names are the pinned versions, so no list of ours is trusted. Some are too new.
+#define CHECK_IMPORT(name, version, parameters) CHECK_IMPORT_##version(name, parameters)
+#define CHECK_IMPORT_12000(name, parameters)                                                 \
     static_assert(                                                                           \
         CUDA_VERSION > kOldestDriver || passes_for<CUresult(*) parameters, decltype(&name)>, \
         #name);
+#define CHECK_IMPORT_12030(name, parameters)
+#define CHECK_IMPORT_12040(name, parameters)
+#define CHECK_IMPORT_12050(name, parameters)
 #endif
 EVT_CUDA_FUNCTIONS(CHECK_IMPORT)
 

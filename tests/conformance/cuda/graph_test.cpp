@@ -171,7 +171,6 @@ TEST_CASE_METHOD(OnGraph, "What a capture forbids is refused without harm to it"
     CHECK_REFUSED(evt_context_synchronize(context));
     CHECK_REFUSED(evt_stream_wait_event(nullptr, event, 0));
     CHECK_REFUSED(evt_record(interprocess, stream));
-    CHECK_REFUSED(evt_trace_begin(trace, stream, "captured", &zone));
     CHECK_REFUSED(evt_bench_next(bench, &number));
     CHECK_FALSE(is_readable(notifier));
 
@@ -183,26 +182,6 @@ TEST_CASE_METHOD(OnGraph, "What a capture forbids is refused without harm to it"
     evt_stream source = side;
     CHECK_REFUSED(evt_stream_wait_event(stream, pending, 0));
     CHECK_REFUSED(evt_stream_wait_streams(&waiter, 1, &source, 1));
-}
-
-TEST_CASE_METHOD(OnGraph, "A refused zone evicts none, and a refused end is counted",
-                 "[cuda][graph]") {
-    auto options = sized<evt_trace_options>();
-    options.in_flight_zones = 1;
-    trace = make_trace(&options);
-    auto counts = sized<evt_trace_counts>();
-    uint64_t refused = 0;
-    REQUIRE_OK(evt_trace_begin(trace, stream, "kept", &zone));
-    CHECK_REFUSED(evt_trace_begin(trace, stream, "refused", &refused));
-    REQUIRE_OK(evt_trace_count(trace, &counts));
-    CHECK((counts.open == 1 && counts.dropped == 0));
-
-    CHECK_REFUSED(evt_trace_end(trace, zone));
-    REQUIRE_OK(evt_trace_count(trace, &counts));
-    CHECK((counts.open == 0 && counts.pending == 0 && counts.dropped == 1));
-    REQUIRE_OK(evt_trace_begin(trace, stream, "afterwards", &zone));
-    REQUIRE_OK(evt_trace_end(trace, zone));
-    CHECK(eventually([&] { return evt_trace_count(trace, &counts) == 0 && counts.finished == 1; }));
 }
 
 TEST_CASE_METHOD(OnGraph, "A capturing thread can still use what is outside its capture",

@@ -21,6 +21,9 @@ conformance_sources += files(
   'other_drivers_test.cpp',
   'strangers_test.cpp',
   'timing_test.cpp',
+  'trace_fault_test.cpp',
+  'trace_graph_test.cpp',
+  'trace_kernels_test.cpp',
 )
 
 test(

@@ -1,5 +1,7 @@
 #include "raw.hpp"
 
+#include <array>
+
 namespace test::cuda {
 
 CUcontext current_context() {
@@ -68,6 +70,26 @@ void Capture::launch() {
         REQUIRE_CU(api().cuGraphInstantiateWithFlags(&executable_, graph_, 0));
     }
     REQUIRE_CU(api().cuGraphLaunch(executable_, stream_));
+}
+
+Executable::Executable(CUcontext context, CUgraph graph) : context_(context) {
+    const Current current(context_);
+    REQUIRE_CU(api().cuGraphInstantiateWithFlags(&executable_, graph, 0));
+}
+
+Executable::~Executable() { api().cuGraphExecDestroy(executable_); } // which fails after a fault
+
+void Executable::launch(CUstream stream) const {
+    const Current current(context_);
+    REQUIRE_CU(api().cuGraphLaunch(executable_, stream));
+}
+
+void Executable::update(CUgraph graph) const {
+    using Update = int (*)(CUgraphExec, CUgraph, void*);
+    const Current current(context_);
+    std::array<void*, 3> result{};
+    REQUIRE_CU(reinterpret_cast<Update>(function("cuGraphExecUpdate", 12000))(executable_, graph,
+                                                                              result.data()));
 }
 
 Context wrap_context(CUcontext native) {

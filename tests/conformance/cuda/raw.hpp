@@ -73,6 +73,7 @@ public:
     // The driver's verdict: `success` if the capture was unharmed.
     int end();
     [[nodiscard]] size_t node_count() const;
+    [[nodiscard]] CUgraph graph() const { return graph_; }
     void launch();
 
 private:
@@ -80,6 +81,22 @@ private:
     CUstream stream_;
     bool ended_ = false;
     CUgraph graph_ = nullptr;
+    CUgraphExec executable_ = nullptr;
+};
+
+// An executable graph, which may outlive the graph that it was made from.
+class Executable {
+public:
+    Executable(CUcontext context, CUgraph graph);
+    Executable(const Executable&) = delete;
+    Executable& operator=(const Executable&) = delete;
+    ~Executable();
+
+    void launch(CUstream stream) const;
+    void update(CUgraph graph) const;
+
+private:
+    CUcontext context_;
     CUgraphExec executable_ = nullptr;
 };
 

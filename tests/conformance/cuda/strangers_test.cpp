@@ -166,3 +166,28 @@ TEST_CASE_METHOD(OnCuda, "A wait by the default stream spares the captures that 
         REQUIRE_OK(evt_record(lent, side));
     }
 }
+
+TEST_CASE("A trace is read, written and destroyed while another thread is blocked in the driver",
+          "[cuda][strangers]") {
+    needs_cuda();
+    if (!in_fresh_process()) return;
+    const BesideStranger device;
+    Stream own = make_stream(device.context);
+    Trace trace = make_trace();
+    uint64_t zone = 0;
+    REQUIRE_OK(evt_trace_begin(trace, own, "finished", &zone));
+    REQUIRE_OK(evt_trace_end(trace, zone));
+    REQUIRE_OK(evt_trace_begin(trace, own, "left open", &zone));
+    REQUIRE_OK(evt_stream_synchronize(own));
+    own.reset(); // the open zone now keeps the stream, and destroying that blocks
+
+    const Stranger stranger(device, device.kernels, Blocker::free);
+    sleep_ns(150 * ms); // so that an anchor is due
+    auto counts = sized<evt_trace_counts>();
+    size_t unfinished = 0;
+    CHECK_OK(evt_trace_count(trace, &counts));
+    CHECK_OK(evt_trace_unfinished(trace, nullptr, 0, 0, &unfinished));
+    CHECK((counts.finished == 1 && unfinished == 1));
+    CHECK_OK(evt_trace_write(trace, "/dev/null", 0));
+    trace.reset();
+}

@@ -171,6 +171,36 @@ evt_status whole_zone(World& w) {
     return status;
 }
 
+evt_status zone_that_survives_faults(World& w) {
+    auto options = sized<evt_trace_options>();
+    options.flags = EVT_TRACE_SURVIVE_FAULTS;
+    evt_status status = evt_trace_create(&options, w.trace.out());
+    if (status == EVT_OK) status = evt_trace_begin_tagged(w.trace, w.stream, "zone", 7, 0, &w.zone);
+    return status == EVT_OK ? whole_zone(w) : status;
+}
+
+// The capture's own calls may meet the fault, which is then no concern of the library's.
+evt_status zone_in_capture(World& w) {
+    const cuda::Api& cu = cuda::api();
+    auto* const captured = static_cast<CUstream>(w.native);
+    if (cu.cuStreamBeginCapture(captured, cuda::capture_relaxed) != cuda::success) return EVT_OK;
+    evt_status status =
+        evt_trace_begin_tagged(w.trace, w.stream, "zone", 7, EVT_ZONE_KERNELS, &w.zone);
+    for (int kernel = 0; kernel < 2 && status == EVT_OK; ++kernel)
+        status = evt_stream_delay(w.stream, us);
+    if (status == EVT_OK) status = evt_trace_end(w.trace, w.zone);
+    CUgraph graph = nullptr;
+    if (cu.cuStreamEndCapture(captured, &graph) != cuda::success)
+        cu.cuStreamEndCapture(captured, &graph);
+    cu.cuGraphDestroy(graph);
+    return status;
+}
+
+void a_stream_to_capture(World& w) {
+    streams(w);
+    CHECK_OK(evt_stream_native(w.stream, &w.native));
+}
+
 evt_status write_trace(World& w) {
     const char* folder = std::getenv("TMPDIR");
     const std::string path = std::string(folder != nullptr ? folder : "/tmp") +
@@ -289,6 +319,11 @@ std::vector<EntryPoint> entry_points() {
         {"trace_create", nothing, CALL(evt_trace_create(nullptr, w.trace.out()))},
         {"trace_begin", streams, CALL(evt_trace_begin(w.trace, w.stream, "zone", &w.zone))},
         {"trace_end, count", an_open_zone, whole_zone},
+        {"trace_begin_tagged, by marks", streams, zone_that_survives_faults, on_cuda},
+        {"trace_begin_tagged, captured", a_stream_to_capture, zone_in_capture, on_cuda},
+        {"trace_unfinished", an_open_zone, CALL(get<size_t>(evt_trace_unfinished, w.trace, nullptr, size_t{0}, size_t{0}))},
+        {"trace_set_enabled", an_ended_zone, CALL(evt_trace_set_enabled(w.trace, 0))},
+        {"trace_reset", an_ended_zone, CALL(evt_trace_reset(w.trace))},
         {"trace_summary", an_ended_zone, CALL(fill<evt_zone_stats>([&](auto* row) { return get<size_t>(evt_trace_summary, w.trace, row, sizeof *row, size_t{1}); }))},
         {"trace_read", an_ended_zone, CALL(fill<evt_zone>([&](auto* zone) { return get<size_t>(evt_trace_read, w.trace, &(w.zone = 0), zone, sizeof *zone, size_t{1}); }))},
         {"trace_write", an_ended_zone, write_trace},

@@ -13,7 +13,7 @@ from ._errors import Error
 from ._event import Event, synchronize_all, synchronize_any
 from ._stream import Stream, wait_streams
 from ._timer import Timer
-from ._trace import Trace, TraceCounts, Zone, ZoneStats
+from ._trace import Trace, TraceCounts, UnfinishedZone, Zone, ZoneStats
 
 __version__ = "1.1.0"
 
@@ -29,6 +29,7 @@ __all__ = [
     "Timer",
     "Trace",
     "TraceCounts",
+    "UnfinishedZone",
     "Zone",
     "ZoneStats",
     "backend_info",

@@ -58,6 +58,7 @@ MAX_DELAY_NS = 60_000_000_000
 MAX_NAME = 255
 MAX_TRACE_NAMES = 4096
 MAX_TRACE_ZONES = 16_777_216
+MAX_TRACE_MARKS = 131_072
 OK = 0
 BACKEND_AUTO = 0
 BACKEND_CUDA = 1
@@ -92,6 +93,15 @@ STOP_CONVERGED = 1
 STOP_SAMPLE_LIMIT = 2
 STOP_TIME_LIMIT = 3
 STOP_FAILED = 4
+TRACE_SURVIVE_FAULTS = 1
+ZONE_KERNELS = 1
+PROGRESS_FINISHED = 0
+PROGRESS_RUNNING = 1
+PROGRESS_QUEUED = 2
+PROGRESS_UNKNOWN = 3
+SOURCE_STREAM = 0
+SOURCE_GRAPH = 1
+SOURCE_KERNEL = 2
 
 # Families of constants, keyed by the rest of their names in lower case.
 BACKEND = {
@@ -143,6 +153,23 @@ STOP = {
     "sample_limit": 2,
     "time_limit": 3,
     "failed": 4,
+}
+TRACE = {
+    "survive_faults": 1,
+}
+ZONE = {
+    "kernels": 1,
+}
+PROGRESS = {
+    "finished": 0,
+    "running": 1,
+    "queued": 2,
+    "unknown": 3,
+}
+SOURCE = {
+    "stream": 0,
+    "graph": 1,
+    "kernel": 2,
 }
 
 
@@ -216,6 +243,10 @@ class TraceOptions(Structure):
         ("in_flight_zones", c_uint32),
         ("reserved", c_uint32),
         ("label", c_char_p),
+        ("flags", c_uint32),
+        ("reserved2", c_uint32),
+        ("stall_ns", c_int64),
+        ("dump_path", c_char_p),
     )
 
 
@@ -228,6 +259,9 @@ class TraceCounts(Structure):
         ("finished", c_uint64),
         ("dropped", c_uint64),
         ("overwritten", c_uint64),
+        ("negative", c_uint64),
+        ("dumps", c_uint32),
+        ("dump_status", c_int32),
     )
 
 
@@ -242,6 +276,7 @@ class ZoneStats(Structure):
         ("median_ms", c_double),
         ("p99_ms", c_double),
         ("name", c_char * 256),
+        ("median_lead_ms", c_double),
     )
 
 
@@ -256,6 +291,10 @@ class Zone(Structure):
         ("duration_ms", c_double),
         ("name", c_char * 256),
         ("stream_name", c_char * 256),
+        ("tag", c_uint64),
+        ("queued_ns", c_int64),
+        ("state", c_int32),
+        ("source", c_int32),
     )
 
 
@@ -327,10 +366,14 @@ FUNCTIONS = {
     "evt_bench_destroy": Function(c_int32, (_P,), "driver"),
     "evt_trace_create": Function(c_int32, (_P, _P), "never"),
     "evt_trace_begin": Function(c_int32, (_P, _P, _P, _P), "driver"),
+    "evt_trace_begin_tagged": Function(c_int32, (_P, _P, _P, c_uint64, c_uint32, _P), "driver"),
     "evt_trace_end": Function(c_int32, (_P, c_uint64), "driver"),
+    "evt_trace_set_enabled": Function(c_int32, (_P, c_int32), "driver"),
+    "evt_trace_reset": Function(c_int32, (_P,), "driver"),
     "evt_trace_count": Function(c_int32, (_P, _P), "driver"),
     "evt_trace_summary": Function(c_int32, (_P, _P, c_size_t, c_size_t, _P), "driver"),
     "evt_trace_read": Function(c_int32, (_P, _P, _P, c_size_t, c_size_t, _P), "driver"),
+    "evt_trace_unfinished": Function(c_int32, (_P, _P, c_size_t, c_size_t, _P), "driver"),
     "evt_trace_write": Function(c_int32, (_P, _P, c_int64), "gpu"),
     "evt_trace_destroy": Function(c_int32, (_P,), "driver"),
     "evt_have_opencl": Function(c_int32, (), "driver"),

@@ -158,13 +158,13 @@ def test_an_exception_ends_its_zone_and_is_not_hidden(stream):
         _ = 1 / 0
     settle(trace)
     assert (trace.counts().open, trace.counts().finished) == (0, 1)
-    with pytest.raises(ZeroDivisionError), trace.zone("closing", stream):
+    with pytest.warns(RuntimeWarning), pytest.raises(ZeroDivisionError), trace.zone("end", stream):
         _ = (trace.close(), 1 / 0)
 
 
 def test_leaving_an_evicted_zone_is_no_error(stream):
     trace = Trace(in_flight_zones=4)
-    with ExitStack() as zones:
+    with pytest.warns(RuntimeWarning, match="evicted"), ExitStack() as zones:
         for _ in range(6):
             zones.enter_context(trace.zone("crowd", stream))
     assert trace.counts().dropped >= 2
@@ -186,7 +186,37 @@ def test_a_trace_is_written_as_json(stream, tmp_path):
         trace.write(f"{tmp_path}/a\0b")
 
 
-def test_a_name_that_is_too_long_is_refused(stream):
-    with pytest.raises(gpuevent.Error) as caught, Trace().zone("x" * 256, stream):
-        pytest.fail("the block ran")
-    assert caught.value.status is Status.LIMIT
+def test_a_zone_that_cannot_be_traced_runs_its_block_and_warns_once(stream):
+    trace, ran = Trace(), []
+    bad = [("x" * 256, stream, 0), (7, stream, 0), ("a", "no stream", 0), ("a", stream, -1)]
+    with pytest.warns(RuntimeWarning, match="255 bytes") as warned:
+        for name, target, tag in bad:
+            with trace.zone(name, target, tag=tag):
+                ran.append(name)
+    assert (len(ran), len(warned), trace.counts().dropped) == (4, 1, 4)
+
+
+def test_zones_have_tags_and_can_be_switched_off_and_reset(stream):
+    trace = Trace()
+    with trace.zone("request", stream, tag=2**64 - 1):
+        stream.synchronize(PATIENCE)
+        (running,) = trace.unfinished()
+    assert (running.state, running.tag) == ("running", 2**64 - 1)
+    trace.enabled = False
+    with trace.zone("ignored", stream):
+        assert not trace.enabled
+    settle(trace)
+    (zone,), _ = trace.read()
+    assert (zone.tag, zone.state, zone.source) == (2**64 - 1, "finished", "stream")
+    assert zone.queued_ns <= zone.begin_ns
+    assert trace.summary()["request"].median_lead_ms >= 0
+    trace.reset()
+    assert (trace.summary(), trace.counts().finished) == ({}, 1)
+
+
+def test_a_stall_writes_the_dump(stream, tmp_path):
+    trace = Trace(stall=0.01, dump=tmp_path / "stall.json", survive_faults=True)
+    with trace.zone("stuck", stream):
+        eventually(lambda: trace.counts().dumps == 1)
+    assert trace.counts().dump_status is Status.OK
+    assert json.loads((tmp_path / "stall.json").read_text())["otherData"]["dump_reason"] == "stall"

@@ -23,6 +23,7 @@ internal static unsafe partial class Native
     internal const int EVT_MAX_NAME = 255;
     internal const int EVT_MAX_TRACE_NAMES = 4096;
     internal const int EVT_MAX_TRACE_ZONES = 16777216;
+    internal const int EVT_MAX_TRACE_MARKS = 131072;
     internal const int EVT_OK = 0;
     internal const int EVT_ERROR_INVALID_ARGUMENT = 1;
     internal const int EVT_ERROR_INVALID_HANDLE = 2;
@@ -80,6 +81,15 @@ internal static unsafe partial class Native
     internal const int EVT_STOP_SAMPLE_LIMIT = 2;
     internal const int EVT_STOP_TIME_LIMIT = 3;
     internal const int EVT_STOP_FAILED = 4;
+    internal const int EVT_TRACE_SURVIVE_FAULTS = 1;
+    internal const int EVT_ZONE_KERNELS = 1;
+    internal const int EVT_PROGRESS_FINISHED = 0;
+    internal const int EVT_PROGRESS_RUNNING = 1;
+    internal const int EVT_PROGRESS_QUEUED = 2;
+    internal const int EVT_PROGRESS_UNKNOWN = 3;
+    internal const int EVT_SOURCE_STREAM = 0;
+    internal const int EVT_SOURCE_GRAPH = 1;
+    internal const int EVT_SOURCE_KERNEL = 2;
 
     [LibraryImport(Loader.Name)]
     internal static partial uint evt_version();
@@ -258,8 +268,17 @@ internal static unsafe partial class Native
     [LibraryImport(Loader.Name, StringMarshalling = StringMarshalling.Utf8)]
     internal static partial GpuStatus evt_trace_begin(nint @trace, nint @stream, string @name, out ulong @zone);
 
+    [LibraryImport(Loader.Name, StringMarshalling = StringMarshalling.Utf8)]
+    internal static partial GpuStatus evt_trace_begin_tagged(nint @trace, nint @stream, string @name, ulong @tag, uint @flags, out ulong @zone);
+
     [LibraryImport(Loader.Name)]
     internal static partial GpuStatus evt_trace_end(nint @trace, ulong @zone);
+
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_trace_set_enabled(nint @trace, int @on);
+
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_trace_reset(nint @trace);
 
     [LibraryImport(Loader.Name)]
     internal static partial GpuStatus evt_trace_count(nint @trace, ref evt_trace_counts @counts);
@@ -269,6 +288,9 @@ internal static unsafe partial class Native
 
     [LibraryImport(Loader.Name)]
     internal static partial GpuStatus evt_trace_read(nint @trace, ref ulong @cursor, Span<evt_zone> @zones, nuint @stride, nuint @capacity, out nuint @count);
+
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_trace_unfinished(nint @trace, Span<evt_zone> @zones, nuint @stride, nuint @capacity, out nuint @count);
 
     [LibraryImport(Loader.Name, StringMarshalling = StringMarshalling.Utf8)]
     internal static partial GpuStatus evt_trace_write(nint @trace, string @path, long @timeout_ns);

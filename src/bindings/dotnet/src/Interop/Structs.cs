@@ -69,6 +69,10 @@ internal unsafe struct evt_trace_options()
     public uint in_flight_zones;
     public uint reserved;
     public byte* label;
+    public uint flags;
+    public uint reserved2;
+    public long stall_ns;
+    public byte* dump_path;
 }
 
 internal unsafe struct evt_trace_counts()
@@ -80,6 +84,9 @@ internal unsafe struct evt_trace_counts()
     public ulong finished;
     public ulong dropped;
     public ulong overwritten;
+    public ulong negative;
+    public uint dumps;
+    public GpuStatus dump_status;
 }
 
 internal unsafe struct evt_zone_stats()
@@ -93,6 +100,7 @@ internal unsafe struct evt_zone_stats()
     public double median_ms;
     public double p99_ms;
     public fixed byte name[256];
+    public double median_lead_ms;
 }
 
 internal unsafe struct evt_zone()
@@ -106,4 +114,8 @@ internal unsafe struct evt_zone()
     public double duration_ms;
     public fixed byte name[256];
     public fixed byte stream_name[256];
+    public ulong tag;
+    public long queued_ns;
+    public int state;
+    public int source;
 }

@@ -22,7 +22,8 @@ defmodule GpuEvent.ABI do
       delay_ns: 60_000_000_000,
       name: 255,
       trace_names: 4096,
-      trace_zones: 16_777_216
+      trace_zones: 16_777_216,
+      trace_marks: 131_072
     ],
     error: [
       invalid_argument: 1,
@@ -98,6 +99,23 @@ defmodule GpuEvent.ABI do
       sample_limit: 2,
       time_limit: 3,
       failed: 4
+    ],
+    trace: [
+      survive_faults: 1
+    ],
+    zone: [
+      kernels: 1
+    ],
+    progress: [
+      finished: 0,
+      running: 1,
+      queued: 2,
+      unknown: 3
+    ],
+    source: [
+      stream: 0,
+      graph: 1,
+      kernel: 2
     ]
   }
 
@@ -155,7 +173,11 @@ defmodule GpuEvent.ABI do
       history_zones: :u32,
       in_flight_zones: :u32,
       reserved: :u32,
-      label: :text
+      label: :text,
+      flags: {:bits, :trace},
+      reserved2: :u32,
+      stall_ns: :i64,
+      dump_path: :text
     ],
     evt_trace_counts: [
       size: :u32,
@@ -164,7 +186,10 @@ defmodule GpuEvent.ABI do
       pending: :u64,
       finished: :u64,
       dropped: :u64,
-      overwritten: :u64
+      overwritten: :u64,
+      negative: :u64,
+      dumps: :u32,
+      dump_status: :i32
     ],
     evt_zone_stats: [
       size: :u32,
@@ -175,7 +200,8 @@ defmodule GpuEvent.ABI do
       max_ms: :f64,
       median_ms: :f64,
       p99_ms: :f64,
-      name: {:chars, 256}
+      name: {:chars, 256},
+      median_lead_ms: :f64
     ],
     evt_zone: [
       size: :u32,
@@ -186,7 +212,11 @@ defmodule GpuEvent.ABI do
       end_ns: :i64,
       duration_ms: :f64,
       name: {:chars, 256},
-      stream_name: {:chars, 256}
+      stream_name: {:chars, 256},
+      tag: :u64,
+      queued_ns: :i64,
+      state: {:enum, :progress},
+      source: {:enum, :source}
     ]
   }
 
@@ -248,10 +278,14 @@ defmodule GpuEvent.ABI do
     evt_bench_destroy: :driver,
     evt_trace_create: :never,
     evt_trace_begin: :driver,
+    evt_trace_begin_tagged: :driver,
     evt_trace_end: :driver,
+    evt_trace_set_enabled: :driver,
+    evt_trace_reset: :driver,
     evt_trace_count: :driver,
     evt_trace_summary: :driver,
     evt_trace_read: :driver,
+    evt_trace_unfinished: :driver,
     evt_trace_write: :gpu,
     evt_trace_destroy: :driver,
     evt_have_opencl: :driver,
@@ -327,10 +361,14 @@ defmodule GpuEvent.ABI do
     evt_bench_destroy: [:handle],
     evt_trace_create: [{:in, :evt_trace_options}, {:new, :evt_trace_destroy}],
     evt_trace_begin: [:handle, :handle, :text, {:out, :u64}],
+    evt_trace_begin_tagged: [:handle, :handle, :text, :u64, :u32, {:out, :u64}],
     evt_trace_end: [:handle, :u64],
+    evt_trace_set_enabled: [:handle, :i32],
+    evt_trace_reset: [:handle],
     evt_trace_count: [:handle, {:out, :evt_trace_counts}],
     evt_trace_summary: [:handle, {:rows, :evt_zone_stats}],
     evt_trace_read: [:handle, {:in_out, :u64}, {:rows, :evt_zone}],
+    evt_trace_unfinished: [:handle, {:rows, :evt_zone}],
     evt_trace_write: [:handle, :text, :i64],
     evt_trace_destroy: [:handle],
     evt_have_opencl: [],

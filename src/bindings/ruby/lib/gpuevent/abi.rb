@@ -18,6 +18,7 @@ module GpuEvent
     MAX_NAME = 255
     MAX_TRACE_NAMES = 4096
     MAX_TRACE_ZONES = 16_777_216
+    MAX_TRACE_MARKS = 131_072
     OK = 0
     BACKEND_AUTO = 0
     BACKEND_CUDA = 1
@@ -52,6 +53,15 @@ module GpuEvent
     STOP_SAMPLE_LIMIT = 2
     STOP_TIME_LIMIT = 3
     STOP_FAILED = 4
+    TRACE_SURVIVE_FAULTS = 1
+    ZONE_KERNELS = 1
+    PROGRESS_FINISHED = 0
+    PROGRESS_RUNNING = 1
+    PROGRESS_QUEUED = 2
+    PROGRESS_UNKNOWN = 3
+    SOURCE_STREAM = 0
+    SOURCE_GRAPH = 1
+    SOURCE_KERNEL = 2
 
     # Each at the index of its value.
     STATUSES = %i[
@@ -132,6 +142,23 @@ module GpuEvent
       time_limit: 3,
       failed: 4
     }.freeze
+    TRACE = {
+      survive_faults: 1
+    }.freeze
+    ZONE = {
+      kernels: 1
+    }.freeze
+    PROGRESS = {
+      finished: 0,
+      running: 1,
+      queued: 2,
+      unknown: 3
+    }.freeze
+    SOURCE = {
+      stream: 0,
+      graph: 1,
+      kernel: 2
+    }.freeze
 
     # evt_backend_info
     class BackendInfo < FFI::Struct
@@ -208,7 +235,11 @@ module GpuEvent
         :history_zones, :uint32,
         :in_flight_zones, :uint32,
         :reserved, :uint32,
-        :label, :pointer
+        :label, :pointer,
+        :flags, :uint32,
+        :reserved2, :uint32,
+        :stall_ns, :int64,
+        :dump_path, :pointer
       )
     end
 
@@ -221,7 +252,10 @@ module GpuEvent
         :pending, :uint64,
         :finished, :uint64,
         :dropped, :uint64,
-        :overwritten, :uint64
+        :overwritten, :uint64,
+        :negative, :uint64,
+        :dumps, :uint32,
+        :dump_status, :int32
       )
     end
 
@@ -236,7 +270,8 @@ module GpuEvent
         :max_ms, :double,
         :median_ms, :double,
         :p99_ms, :double,
-        :name, [:char, 256]
+        :name, [:char, 256],
+        :median_lead_ms, :double
       )
     end
 
@@ -251,7 +286,11 @@ module GpuEvent
         :end_ns, :int64,
         :duration_ms, :double,
         :name, [:char, 256],
-        :stream_name, [:char, 256]
+        :stream_name, [:char, 256],
+        :tag, :uint64,
+        :queued_ns, :int64,
+        :state, :int32,
+        :source, :int32
       )
     end
 
@@ -316,10 +355,14 @@ module GpuEvent
       evt_bench_destroy: [:int32, %i[uint64], :driver],
       evt_trace_create: [:int32, %i[pointer pointer], :never],
       evt_trace_begin: [:int32, %i[uint64 uint64 string pointer], :driver],
+      evt_trace_begin_tagged: [:int32, %i[uint64 uint64 string uint64 uint32 pointer], :driver],
       evt_trace_end: [:int32, %i[uint64 uint64], :driver],
+      evt_trace_set_enabled: [:int32, %i[uint64 int32], :driver],
+      evt_trace_reset: [:int32, %i[uint64], :driver],
       evt_trace_count: [:int32, %i[uint64 pointer], :driver],
       evt_trace_summary: [:int32, %i[uint64 pointer size_t size_t pointer], :driver],
       evt_trace_read: [:int32, %i[uint64 pointer pointer size_t size_t pointer], :driver],
+      evt_trace_unfinished: [:int32, %i[uint64 pointer size_t size_t pointer], :driver],
       evt_trace_write: [:int32, %i[uint64 string int64], :gpu],
       evt_trace_destroy: [:int32, %i[uint64], :driver],
       evt_have_opencl: [:int32, [], :driver],

@@ -1,0 +1,89 @@
+#include "base/job.hpp"
+
+#include <cassert>
+
+#include "base/process.hpp"
+#include "base/worker.hpp"
+
+namespace gpuevent {
+namespace {
+
+constexpr int64_t kIdleLife = 250 * kMillisecond;
+
+// A thread that runs one job after another, and ends when none comes.
+struct Runner : Allocated, ListNode<Runner> {
+    void run();
+
+    // Under the runners' mutex.
+    Ref<Job> job;
+    bool has_thread = false;
+    Worker worker;
+};
+
+struct Runners {
+    Mutex mutex;
+    List<Runner> idle; // the last one has worked most recently
+    List<Runner> busy;
+};
+
+constinit PerProcess<Runners> runners;
+
+void Runner::run() {
+    Runners& all = runners.get();
+    const Lock lock(all.mutex);
+    for (int64_t idle_until = now_ns() + kIdleLife;
+         job || (now_ns() < idle_until && !worker.stopping());) {
+        if (!job) {
+            const Unlock unlock(all.mutex);
+            worker.sleep_until(idle_until);
+            continue;
+        }
+        {
+            const Unlock unlock(all.mutex);
+            job->perform();
+        }
+        // Idle before it finishes, so that the caller's next job finds this thread free.
+        all.busy.remove(*this);
+        all.idle.push_back(*this);
+        std::exchange(job, {})->finish();
+        idle_until = now_ns() + kIdleLife;
+    }
+    has_thread = false;
+}
+
+} // namespace
+
+Status Job::start(bool& held_up) {
+    Runners& all = runners.get();
+    const Lock lock(all.mutex);
+    for (Runner* runner = all.busy.front(); runner != nullptr; runner = runner->list_next) {
+        held_up = runner->job->subject() == subject() && runner->job->is_stuck();
+        if (held_up) return EVT_OK;
+    }
+    Runner* runner = all.idle.empty() ? new Runner : all.idle.pop_back();
+    if (runner == nullptr) return fail_out_of_memory();
+    if (!runner->has_thread) {
+        runner->worker.stop();
+        if (const Status status = runner->worker.start("gpuevent-job", *runner); status != EVT_OK) {
+            delete runner;
+            return status;
+        }
+        runner->has_thread = true;
+    }
+    runner->job = Ref<Job>(this);
+    all.busy.push_back(*runner);
+    runner->worker.wake();
+    return EVT_OK;
+}
+
+Status Job::start() {
+    assert(subject() == 0);
+    bool held_up = false;
+    return start(held_up);
+}
+
+void Job::wait_until(int64_t deadline) const {
+    spin_until([&] { return is_done() || now_ns() >= deadline; });
+}
+
+} // namespace gpuevent

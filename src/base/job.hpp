@@ -1,0 +1,43 @@
+#pragma once
+
+// Work that may block in a driver, and that a call with a deadline therefore leaves to a library
+// thread. The threads are made as they are needed, and end when no work comes.
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/memory.hpp"
+#include "base/status.hpp"
+
+namespace gpuevent {
+
+class Job : public Allocated, Immovable {
+public:
+    virtual ~Job() = default;
+
+    void retain() { references_.fetch_add(1); }
+    void release() {
+        if (references_.fetch_sub(1) == 1) delete this;
+    }
+
+    // Gives the job to a thread. Sets `held_up` instead if a job with the same subject is stuck.
+    [[nodiscard]] Status start(bool& held_up);
+    [[nodiscard]] Status start();
+
+    [[nodiscard]] bool is_done() const { return done_.load(); }
+    void wait_until(int64_t deadline) const;
+
+    // For the thread that runs it. It lets go of whatever is slow to destroy.
+    virtual void perform() = 0;
+    void finish() { done_.store(true); }
+
+private:
+    // What it would block on, or 0 if that is not known.
+    [[nodiscard]] virtual uint64_t subject() const { return 0; }
+    [[nodiscard]] virtual bool is_stuck() const { return false; }
+
+    std::atomic<uint32_t> references_{0};
+    std::atomic<bool> done_{false};
+};
+
+} // namespace gpuevent

@@ -1,0 +1,57 @@
+#include "trace/kernel_name.hpp"
+
+#include <cxxabi.h>
+
+#include <cctype>
+#include <iterator>
+
+namespace gpuevent {
+namespace {
+
+// The demangler refuses longer symbols, and takes stack in proportion.
+constexpr size_t kLongestSymbol = 1024;
+
+// These would use up most of a name, and tell no kernel from another.
+constexpr std::string_view kNoise[] = {"(anonymous namespace)::", "at::native::", "std::"};
+
+std::string_view without_signature(std::string_view text) {
+    if (text.starts_with("void ")) text.remove_prefix(std::size("void"));
+    if (!text.ends_with(')')) return text;
+    int depth = 0;
+    for (size_t index = text.size(); index-- > 0;) {
+        depth += static_cast<int>(text[index] == ')') - static_cast<int>(text[index] == '(');
+        if (depth == 0) return {text.data(), index};
+    }
+    return text;
+}
+
+bool continues_name(char last) {
+    return last == '_' || last == ':' || std::isalnum(static_cast<unsigned char>(last)) != 0;
+}
+
+void copy_without_noise(std::string_view text, Name& name) {
+    size_t length = 0;
+    while (!text.empty() && length < EVT_MAX_NAME) {
+        const auto* noise = std::ranges::find_if(
+            kNoise, [&](std::string_view prefix) { return text.starts_with(prefix); });
+        const bool is_noise = noise != std::end(kNoise) &&
+                              (text[0] == '(' || length == 0 || !continues_name(name[length - 1]));
+        if (!is_noise) name[length++] = text[0];
+        text.remove_prefix(is_noise ? noise->size() : 1);
+    }
+    name[length] = '\0';
+}
+
+} // namespace
+
+void name_kernel(const char* symbol, Name& name) {
+    const std::string_view text = symbol;
+    Buffer<char> demangled;
+    if (text.starts_with("_Z") && text.size() <= kLongestSymbol) {
+        demangled.reset(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr));
+    }
+    demangled ? copy_without_noise(without_signature(demangled.get()), name)
+              : copy_text(name, text);
+}
+
+} // namespace gpuevent
