@@ -2,18 +2,41 @@
 
 #include <pthread.h>
 
+#include <type_traits>
+
 #include "base/memory.hpp"
+
+// These exist only in a program that is built with ThreadSanitizer.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+extern "C" [[gnu::weak]] void __tsan_acquire(void* address);
+extern "C" [[gnu::weak]] void __tsan_release(void* address);
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 
 namespace gpuevent {
 
 // std::mutex would link the C++ runtime's exceptions, and with them a global constructor.
 class Mutex : Immovable {
 public:
-    void lock() { pthread_mutex_lock(&mutex_); }
-    [[nodiscard]] bool try_lock() { return pthread_mutex_trylock(&mutex_) == 0; }
+    // The host's ThreadSanitizer sees our allocations and locks but not our atomics. Unless it is
+    // told, it reports a mutex that one thread made and another found through an atomic pointer.
+    constexpr Mutex() {
+        if (!std::is_constant_evaluated() && __tsan_release != nullptr)
+            __tsan_release(made_token());
+    }
+
+    void lock() { pthread_mutex_lock(made_earlier()); }
+    [[nodiscard]] bool try_lock() { return pthread_mutex_trylock(made_earlier()) == 0; }
     void unlock() { pthread_mutex_unlock(&mutex_); }
 
 private:
+    // An address that the sanitizer does not already use for the mutex itself.
+    void* made_token() { return reinterpret_cast<char*>(&mutex_) + sizeof(void*); }
+    pthread_mutex_t* made_earlier() {
+        if (__tsan_acquire != nullptr) [[unlikely]]
+            __tsan_acquire(made_token());
+        return &mutex_;
+    }
+
     pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
 };
 

@@ -14,8 +14,13 @@ constexpr size_t kLongestSymbol = 1024;
 // These would use up most of a name, and tell no kernel from another.
 constexpr std::string_view kNoise[] = {"(anonymous namespace)::", "at::native::", "std::"};
 
+// The member function can throw, which would link the C++ runtime.
+bool starts_with(std::string_view text, std::string_view prefix) {
+    return text.size() >= prefix.size() && std::equal(prefix.begin(), prefix.end(), text.begin());
+}
+
 std::string_view without_signature(std::string_view text) {
-    if (text.starts_with("void ")) text.remove_prefix(std::size("void"));
+    if (starts_with(text, "void ")) text.remove_prefix(std::size("void"));
     if (!text.ends_with(')')) return text;
     int depth = 0;
     for (size_t index = text.size(); index-- > 0;) {
@@ -33,7 +38,7 @@ void copy_without_noise(std::string_view text, Name& name) {
     size_t length = 0;
     while (!text.empty() && length < EVT_MAX_NAME) {
         const auto* noise = std::ranges::find_if(
-            kNoise, [&](std::string_view prefix) { return text.starts_with(prefix); });
+            kNoise, [&](std::string_view prefix) { return starts_with(text, prefix); });
         const bool is_noise = noise != std::end(kNoise) &&
                               (text[0] == '(' || length == 0 || !continues_name(name[length - 1]));
         if (!is_noise) name[length++] = text[0];
@@ -47,7 +52,7 @@ void copy_without_noise(std::string_view text, Name& name) {
 void name_kernel(const char* symbol, Name& name) {
     const std::string_view text = symbol;
     Buffer<char> demangled;
-    if (text.starts_with("_Z") && text.size() <= kLongestSymbol) {
+    if (starts_with(text, "_Z") && text.size() <= kLongestSymbol) {
         demangled.reset(abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr));
     }
     demangled ? copy_without_noise(without_signature(demangled.get()), name)

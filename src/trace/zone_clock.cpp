@@ -37,7 +37,7 @@ void ZoneClock::renew_if_due() {
 }
 
 bool ZoneClock::awaits_anchor(int64_t patience_ns) const {
-    return is_renewing() && !is_fresh() && now_ns() - asked_at_ < patience_ns;
+    return is_renewing() && now_ns() - asked_at_ < patience_ns;
 }
 
 bool ZoneClock::use_anchors() {

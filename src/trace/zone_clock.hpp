@@ -32,7 +32,7 @@ public:
     [[nodiscard]] Status prepare();
     void renew_if_due();
     [[nodiscard]] bool is_renewing() const { return renewal_ && !renewal_->is_done(); }
-    // Whether an anchor is wanted, and has been on its way for less than this.
+    // Whether an anchor has been on its way for less than this.
     [[nodiscard]] bool awaits_anchor(int64_t patience_ns) const;
     [[nodiscard]] bool is_fresh() const { return clock_->is_fresh(); }
 

@@ -29,10 +29,18 @@ struct Grown {
     std::array<uint32_t, 4> tail{};
 };
 
+// A struct that has grown may still have the size of the release that added it.
+template <class Struct>
+constexpr size_t first_size = sizeof(Struct);
+template <>
+constexpr size_t first_size<evt_trace_options> = offsetof(evt_trace_options, flags);
+template <>
+constexpr size_t first_size<evt_trace_counts> = offsetof(evt_trace_counts, negative);
+
 template <class Struct, class Call>
 void check_bad_sizes_are_refused(Call call) {
     for (const size_t size :
-         {size_t{0}, size_t{4}, sizeof(Struct) - 1, size_t{4097}, size_t{UINT32_MAX}}) {
+         {size_t{0}, size_t{4}, first_size<Struct> - 1, size_t{4097}, size_t{UINT32_MAX}}) {
         CAPTURE(size);
         Struct value{};
         value.size = static_cast<uint32_t>(size);

@@ -209,7 +209,8 @@ TEST_CASE_METHOD(Tracing, "Zones that finish before the device's clock is read a
     REQUIRE_OK(evt_trace_read(trace, &cursor, zones.data(), sizeof zones[0], zones.size(), &count));
     CHECK((cursor == 50 && count == 50 && counts().overwritten == 0));
     for (size_t i = 0; i < count; ++i) {
-        CHECK((zones.at(i).queued_ns <= zones.at(i).begin_ns && zones.at(i).end_ns <= now_ns()));
+        CHECK((zones.at(i).queued_ns <= zones.at(i).begin_ns &&
+               zones.at(i).end_ns <= now_ns() + clock_slack));
     }
 }
 

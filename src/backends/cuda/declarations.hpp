@@ -116,6 +116,9 @@ struct CUgraphEdgeData {
 inline constexpr CUresult kErrorContained = 226;
 inline constexpr CUresult kErrorTensorMemoryLeak = 721;
 
+// CUDA_ERROR_LOSSY_QUERY, from 12.3.
+inline constexpr CUresult kErrorLossyQuery = 402;
+
 // Our own, for an optional function that the driver lacks.
 inline constexpr CUresult kErrorAbsent = -1;
 

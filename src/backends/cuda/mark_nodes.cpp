@@ -57,12 +57,13 @@ Status CudaMarks::find_position(Native stream, CapturePosition& position) {
     }
     position.capture_id = id + 1;
     position.graph = graph;
-    // This fails if the next work is to follow by a programmatic edge, which is no plain following.
     const CUgraphNode* last = nullptr;
     size_t count = 0;
     const CUresult result =
         driver.cuStreamGetCaptureInfo(captured, &state, nullptr, nullptr, &last, &count);
-    if (result == CUDA_SUCCESS && count == 1) position.last_node = *last;
+    if (result == kErrorLossyQuery) return EVT_OK; // the next work follows by a programmatic edge
+    EVT_TRY(check(result, "cuStreamGetCaptureInfo"));
+    if (count == 1) position.last_node = *last;
     return EVT_OK;
 }
 

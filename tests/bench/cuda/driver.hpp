@@ -14,6 +14,7 @@
     X(cuCtxGetCurrent)                   \
     X(cuCtxPushCurrent)                  \
     X(cuCtxPopCurrent)                   \
+    X(cuCtxSynchronize)                  \
     X(cuCtxGetId)                        \
     X(cuStreamGetCtx)                    \
     X(cuStreamGetId)                     \

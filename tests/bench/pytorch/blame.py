@@ -9,9 +9,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import torch
-
 import gpuevent
+import torch
 
 LAYERS = 50
 TRIALS = 20

@@ -9,11 +9,10 @@ import sys
 import time
 from statistics import median, quantiles
 
+import gpuevent
 import torch
 from torch.profiler import ProfilerActivity, profile
 from transformer import DECODE, PREFILL, SMALL_DECODE, Transformer
-
-import gpuevent
 
 ROUNDS = 25
 PROFILED_REPLAYS = 15

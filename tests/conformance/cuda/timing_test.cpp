@@ -282,7 +282,6 @@ TEST_CASE("A trace keeps to the host's clock while the device's drifts", "[cuda]
     // Left uncorrected, the error would reach 160 us.
     constexpr int64_t tolerance = 60 * us;
     for (int round = 0; round < 5; ++round) {
-        sleep_ns(round == 0 ? 0 : 200 * ms);
         uint64_t id = 0;
         const int64_t before = now_ns();
         REQUIRE_OK(evt_trace_begin(trace, device.stream, "drifting", &id));
@@ -290,6 +289,7 @@ TEST_CASE("A trace keeps to the host's clock while the device's drifts", "[cuda]
         REQUIRE_OK(evt_trace_end(trace, id));
         REQUIRE_CU(device.cu.cuStreamSynchronize(device.raw_stream));
         const int64_t after = now_ns();
+        sleep_ns(200 * ms);
 
         evt_zone zone{};
         size_t count = 0;
