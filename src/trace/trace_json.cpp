@@ -85,6 +85,10 @@ private:
             asked->copy_name(title);
         }
         if (title[0] != '\0' || asked == nullptr) return;
+        if (!asked->has_driver_id()) {
+            (void)std::snprintf(title, sizeof title, "device %d captured stream", asked->device);
+            return;
+        }
         (void)std::snprintf(title, sizeof title, "device %d stream %" PRIu64, asked->device,
                             asked->id());
     }
