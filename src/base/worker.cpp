@@ -80,6 +80,7 @@ Status Worker::start(const char* name, void (*body)(void*), void* argument) {
     stopping_.store(false);
     finished_.store(false);
     moved_.store(false);
+    claimed_.store(false);
 
     sigset_t every_signal;
     sigset_t saved;
@@ -93,7 +94,6 @@ Status Worker::start(const char* name, void (*body)(void*), void* argument) {
     moved_.store(true);
     wake();
     started_ = true;
-    joined_ = false;
     all.running.push_back(*this);
     return EVT_OK;
 }
@@ -105,6 +105,8 @@ void* Worker::enter(void* self) {
     prctl(PR_SET_NAME, worker.name_);
     prctl(PR_SET_TIMERSLACK, 1UL);
     worker.body_(worker.argument_);
+    // One that ends by itself would otherwise keep its stack until someone thought to join it.
+    if (!worker.stopping() && !worker.claimed_.exchange(true)) pthread_detach(pthread_self());
     worker.finished_.store(true);
     return nullptr;
 }
@@ -116,8 +118,8 @@ void Worker::request_stop() {
 
 void Worker::join() {
     const Uncancellable uncancellable;
-    const Lock lock(join_mutex_);
-    if (!std::exchange(joined_, true)) pthread_join(thread_, nullptr);
+    if (!claimed_.exchange(true)) pthread_join(thread_, nullptr);
+    spin_until([this] { return finished(); });
 }
 
 void Worker::stop() {

@@ -48,8 +48,8 @@ private:
     std::atomic<bool> moved_{false}; // off its creator's CPUs and policy
     std::atomic<bool> stopping_{false};
     std::atomic<bool> finished_{false};
-    Mutex join_mutex_; // the owner and the exit handler may both want to join
-    bool joined_ = false;
+    // By the first of the owner and the exit handler to join it, or by its detaching itself.
+    std::atomic<bool> claimed_{false};
     std::atomic<uint32_t> state_{kAwake};
 };
 
