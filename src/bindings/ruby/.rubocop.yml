@@ -12,7 +12,7 @@ Metrics/ParameterLists:
 
 # Results have a `count`, as in every other binding.
 Lint/StructNewOverride:
-  Exclude: [lib/gpuevent/bench.rb, lib/gpuevent/trace.rb]
+  Exclude: [lib/gpuevent/bench.rb, lib/gpuevent/trace_records.rb]
 
 # A test reads best as one straight story.
 Metrics/AbcSize:

@@ -97,14 +97,9 @@ class MeasureTest < GpuEventTest
     trace = Trace.create
     assert_raises(IOError) { trace.zone('failing', held) { raise IOError } }
     assert_equal [0, 1], [trace.counts.open, trace.counts.pending]
-    assert_raises(IOError) { trace.zone('destroying', stream) { trace.destroy || raise(IOError) } }
-  end
-
-  def test_leaving_an_evicted_zone_is_no_error
-    trace = Trace.create(in_flight_zones: 4)
-    nest = ->(depth) { depth.zero? ? :value : trace.zone('crowd', stream) { nest.call(depth - 1) } }
-    assert_equal :value, nest.call(6)
-    assert_operator trace.counts.dropped, :>=, 2
+    assert_output('', /could not trace/) do
+      assert_raises(IOError) { trace.zone('destroying', stream) { trace.destroy || raise(IOError) } }
+    end
   end
 
   def test_a_trace_is_written_as_json

@@ -6,8 +6,7 @@ require_relative 'native'
 module GpuEvent
   # Calls the library, and turns its statuses into exceptions.
   module Calls
-    OK, NOT_RECORDED, TIMEOUT, CANCELLED =
-      %i[OK NOT_RECORDED TIMEOUT CANCELLED].map { ABI::STATUSES.index(_1) }
+    OK, NOT_RECORDED, TIMEOUT = %i[OK NOT_RECORDED TIMEOUT].map { ABI::STATUSES.index(_1) }
     CLASSES = { TIMEOUT: TimeoutError, INVALID_HANDLE: DestroyedError }.freeze
 
     module_function

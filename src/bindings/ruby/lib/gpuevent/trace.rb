@@ -1,55 +1,76 @@
 # frozen_string_literal: true
 
 require_relative 'handle'
+require_relative 'trace_records'
+require_relative 'zone_guard'
 
 # Named zones on a GPU timeline.
 module GpuEvent
-  # A finished zone. Its begin and end are on Process::CLOCK_MONOTONIC.
-  Zone = Struct.new(:name, :id, :stream_name, :stream_id, :begin_ns, :end_ns, :duration_ms,
-                    keyword_init: true)
-  ZoneStats = Struct.new(:name, :count, :total_ms, :min_ms, :max_ms, :median_ms, :p99_ms,
-                         keyword_init: true)
-  # A pending zone has ended, and the GPU has not got there yet. A dropped one was evicted or
-  # failed. An overwritten one is in the summary, but not in the history any more.
-  TraceCounts = Struct.new(:names, :open, :pending, :finished, :dropped, :overwritten,
-                           keyword_init: true)
-
   # Collects zones in bounded memory.
   class Trace < Handle
     BATCH = 256
     private_constant :BATCH
 
     class << self
-      # `label` names the process in the file.
-      def create(label: nil, history_zones: nil, in_flight_zones: nil, &block)
+      # `label` names the process in the file. The file is written to `dump` once, when a zone has
+      # run for `stall` seconds or the device faults. With `survive_faults`, zones outside graphs too
+      # are exact after a fault.
+      def create(label: nil, history_zones: nil, in_flight_zones: nil, stall: nil, dump: nil,
+                 survive_faults: false, &block)
         sizes = { history_zones:, in_flight_zones: }.to_h { |name, size| [name, Values.count_or_default(name, size)] }
         text = label && FFI::MemoryPointer.from_string(Values.text(label))
-        options = Calls.sized(ABI::TraceOptions, label: text, **sizes)
+        options = Calls.sized(ABI::TraceOptions, label: text, **sizes, **recorder_fields(stall, dump, survive_faults))
         make(block) { |out| Native.evt_trace_create(options, out) }
       end
 
       private
 
+      def recorder_fields(stall, dump, survive_faults)
+        limit = Values.timeout_ns(stall, 'stall')
+        { stall_ns: limit == ABI::FOREVER ? 0 : [limit, 1].max, # to the library, 0 is never
+          dump_path: dump && FFI::MemoryPointer.from_string(File.path(dump)),
+          flags: survive_faults ? ABI::TRACE_SURVIVE_FAULTS : 0 }
+      end
+
       def release(handle) = Native.evt_trace_destroy(handle)
     end
 
-    # Times the work that the block queues on the stream, without waiting for it. Returns the
-    # block's value.
-    def zone(name, stream = 0)
-      trace = handle
-      id = Calls.out(:uint64) { Native.evt_trace_begin(trace, Values.stream(stream), Values.text(name), _1) }
-      begin
-        value = yield
-      ensure
-        status = Native.evt_trace_end(trace, id)
-      end
-      # Checked only now, so as not to hide the block's exception. #counts reports an eviction.
-      Calls.check(status) unless status == Calls::CANCELLED
-      value
+    def initialize(handle)
+      super
+      @guard = ZoneGuard.new(handle)
+      @switch = { on: true } # not frozen when the trace is
+    end
+
+    # Times the work that the block queues on the stream, without waiting for it, and returns the
+    # block's value. In a graph capture it times each replay, and with `kernels` each kernel too.
+    # It never raises: what cannot be traced is counted as dropped, and warned of once.
+    def zone(name, stream = 0, tag: 0, kernels: false, &block) = @guard.around(name, stream, tag, kernels, &block)
+
+    def enabled? = @switch[:on]
+
+    # While it is off, zones only run their blocks, and replays are ignored.
+    def enabled=(on)
+      Calls.check(Native.evt_trace_set_enabled(handle, on ? 1 : 0))
+      @switch[:on] = on ? true : false
+    end
+
+    # Starts the summary again. The history, cursors and counts go on.
+    def reset
+      Calls.check(Native.evt_trace_reset(handle))
+      self
     end
 
     def counts
-      Values.record(TraceCounts, Calls.filled(ABI::TraceCounts) { Native.evt_trace_count(handle, _1) })
+      counts = Calls.filled(ABI::TraceCounts) { Native.evt_trace_count(handle, _1) }
+      Values.record(TraceCounts, counts, dump_status: ABI::STATUSES.fetch(counts[:dump_status], &:itself))
+    end
+
+    # The zones that the GPU is in or has yet to reach, oldest first.
+    def unfinished
+      unfinished_rows(BATCH).map do |row|
+        begin_ns = row[:begin_ns] if row[:state] == ABI::PROGRESS_RUNNING
+        Values.record(UnfinishedZone, row, begin_ns:, age_ms: row[:duration_ms], **kinds_of(row))
+      end
     end
 
     # The ZoneStats of all finished zones, by name, in order of first use.
@@ -89,8 +110,18 @@ module GpuEvent
       rows = Calls.rows(ABI::Zone, BATCH) do |memory, count|
         Native.evt_trace_read(handle, position, memory, ABI::Zone.size, BATCH, count)
       end
-      rows.map { Values.record(Zone, _1) }
+      rows.map { Values.record(Zone, _1, **kinds_of(_1)) }
     end
+
+    # A count taken first could be stale by the second call, so this asks until there is room to spare.
+    def unfinished_rows(capacity)
+      rows = Calls.rows(ABI::Zone, capacity) do |memory, count|
+        Native.evt_trace_unfinished(handle, memory, ABI::Zone.size, capacity, count)
+      end
+      rows.size < capacity ? rows : unfinished_rows(capacity * 4)
+    end
+
+    def kinds_of(row) = { state: ABI::PROGRESS.key(row[:state]), source: ABI::SOURCE.key(row[:source]) }
   end
 
   @traces = {}
@@ -102,5 +133,5 @@ module GpuEvent
   end
 
   # A zone in ::trace.
-  def self.zone(name, stream = 0, &) = trace.zone(name, stream, &)
+  def self.zone(name, stream = 0, tag: 0, kernels: false, &block) = trace.zone(name, stream, tag:, kernels:, &block)
 end

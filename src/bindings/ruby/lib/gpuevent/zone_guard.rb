@@ -1,0 +1,53 @@
+# frozen_string_literal: true
+
+require_relative 'calls'
+require_relative 'values'
+
+module GpuEvent
+  # Opens and ends one trace's zones, and keeps their failures from the program: the library counts
+  # them, and the first is warned of.
+  class ZoneGuard
+    def initialize(trace)
+      @trace = trace # the library refuses this handle once the trace is destroyed
+      @warning_due = [true] # of several threads, only one can pop it
+    end
+
+    def around(name, stream, tag, kernels)
+      id = nil
+      uninterrupted { id = open_zone(name, stream, tag, kernels) }
+      yield
+    ensure
+      uninterrupted { report(Native.evt_trace_end(@trace, id)) } if id
+    end
+
+    private
+
+    # An exception from another thread would be taken for the zone's own, or leave the zone open.
+    def uninterrupted(&) = Thread.handle_interrupt(Object => :never, &)
+
+    def open_zone(name, stream, tag, kernels)
+      id = FFI::MemoryPointer.new(:uint64)
+      arguments = [Values.stream(stream), Values.text(name), Values.integer('tag', tag, Values::UINT64)]
+    rescue StandardError => e
+      # A begin with no name is counted as dropped, unless the trace is off.
+      warn_once(e) unless Native.evt_trace_begin(@trace, 0, nil, id) == Calls::OK
+      nil
+    else
+      report(Native.evt_trace_begin_tagged(@trace, *arguments, kernels ? ABI::ZONE_KERNELS : 0, id))
+      id.read_uint64.nonzero?
+    end
+
+    def report(status)
+      warn_once(Calls.last_error(status)) unless status == Calls::OK
+    end
+
+    def warn_once(error)
+      return unless @warning_due.pop
+
+      warn "gpuevent: could not trace a zone (a trace warns once; see counts.dropped): #{error.message}"
+    rescue StandardError
+      nil # $stderr is closed, or the program has made warnings raise
+    end
+  end
+  private_constant :ZoneGuard
+end
