@@ -7,40 +7,99 @@ namespace GpuEvent;
 public sealed class GpuTrace : IDisposable
 {
     private readonly Handle _handle;
+    private readonly ZoneGuard _guard;
+    private volatile bool _enabled = true;
 
     /// <summary>Creates a trace. Zero or null means the default.</summary>
     /// <param name="label">The process's name in the file; by default the program's.</param>
     /// <param name="historyZones">Finished zones kept for reading and writing; by default 65536.</param>
     /// <param name="inFlightZones">Unfinished zones allowed before the oldest is evicted; by default 8192.</param>
-    public unsafe GpuTrace(string? label = null, int historyZones = 0, int inFlightZones = 0)
+    public GpuTrace(string? label, int historyZones, int inFlightZones)
+        : this(label, historyZones, inFlightZones, stall: null)
     {
-        fixed (byte* text = label is null ? null : Encoding.UTF8.GetBytes(Marshalling.Text(label) + '\0'))
+    }
+
+    /// <summary>Creates a trace. Zero or null means the default.</summary>
+    /// <param name="label">The process's name in the file; by default the program's.</param>
+    /// <param name="historyZones">Finished zones kept for reading and writing; by default 65536.</param>
+    /// <param name="inFlightZones">Unfinished zones allowed before the oldest is evicted; by default 8192.</param>
+    /// <param name="stall">A zone that runs longer has stalled; if null, none ever has. Needs <paramref name="dump"/>.</param>
+    /// <param name="dump">The file is written here once, at the first stall or device fault.</param>
+    /// <param name="surviveFaults">Zones outside graphs too stay exact after a device fault.</param>
+    public unsafe GpuTrace(
+        string? label = null, int historyZones = 0, int inFlightZones = 0, TimeSpan? stall = null, string? dump = null, bool surviveFaults = false)
+    {
+        long stallNs = Marshalling.Limit(stall ?? Timeout.InfiniteTimeSpan, nameof(stall));
+        fixed (byte* text = Terminated(label, nameof(label)), path = Terminated(dump, nameof(dump)))
         {
             var options = new evt_trace_options
             {
                 history_zones = Marshalling.Count(historyZones),
                 in_flight_zones = Marshalling.Count(inFlightZones),
                 label = text,
+                flags = surviveFaults ? Native.EVT_TRACE_SURVIVE_FAULTS : 0u,
+                stall_ns = stallNs == Native.EVT_FOREVER ? 0 : Math.Max(stallNs, 1), // to the library, 0 is never
+                dump_path = path,
             };
             Handle.Default.Check(Native.evt_trace_create(options, out nint created));
             _handle = new Handle(created, Handle.Kind.GpuTrace);
         }
+        _guard = new ZoneGuard(_handle);
     }
 
+    /// <summary>While it is off, zones do nothing and replays are ignored. On at first.</summary>
+    public bool Enabled
+    {
+        get => _enabled;
+        set
+        {
+            _handle.Check(Native.evt_trace_set_enabled(_handle.Value, value ? 1 : 0));
+            _enabled = value;
+        }
+    }
+
+    /// <summary>Opens a zone with no tag. Disposing of the result ends it.</summary>
+    public TraceZone Zone(string name, CudaStream? stream) => Zone(name, stream, tag: 0);
+
     /// <summary>Opens a zone at the stream's current position. Disposing of the result ends it.</summary>
-    public TraceZone Zone(string name, CudaStream? stream = null)
+    /// <remarks>
+    /// It never throws. What cannot be traced is counted as dropped, and warned of once through
+    /// <see cref="System.Diagnostics.Trace"/>. In a graph capture, the zone times each replay.
+    /// </remarks>
+    /// <param name="name">The summary has a row for each name.</param>
+    /// <param name="stream">By default the default stream.</param>
+    /// <param name="tag">A number of yours, such as a request's, that the zone keeps.</param>
+    /// <param name="kernels">In a graph capture, adds a child zone for each kernel. Needs CUDA 12.3.</param>
+    public TraceZone Zone(string name, CudaStream? stream = null, ulong tag = 0, bool kernels = false)
     {
         Handle queue = (stream ?? CudaStream.Default).Handle;
-        _handle.Check(Native.evt_trace_begin(_handle.Value, queue.Value, Marshalling.Text(name), out ulong id), queue);
-        return new TraceZone(_handle, queue, id);
+        return new TraceZone(_guard, queue, _guard.Begin(queue, name, tag, kernels ? Native.EVT_ZONE_KERNELS : 0u));
     }
+
+    /// <summary>Starts the summary again. The history, cursors and counts go on.</summary>
+    public void Reset() => _handle.Check(Native.evt_trace_reset(_handle.Value));
 
     /// <summary>How many zones are in each state.</summary>
     public TraceCounts GetCounts()
     {
         var counts = new evt_trace_counts();
         _handle.Check(Native.evt_trace_count(_handle.Value, ref counts));
-        return new((int)counts.names, (long)counts.open, (long)counts.pending, (long)counts.finished, (long)counts.dropped, (long)counts.overwritten);
+        return TraceCounts.From(counts);
+    }
+
+    /// <summary>The zones that the GPU is in or has yet to reach, oldest first.</summary>
+    public unsafe IReadOnlyList<UnfinishedZone> GetUnfinished()
+    {
+        // A count taken first could be stale by the second call, so this asks until there is room to spare.
+        for (int capacity = 128; ; capacity *= 4)
+        {
+            var zones = new evt_zone[capacity];
+            _handle.Check(Native.evt_trace_unfinished(_handle.Value, zones, (nuint)sizeof(evt_zone), (nuint)capacity, out nuint count));
+            if ((int)count < capacity)
+            {
+                return [.. zones.Take((int)count).Select(UnfinishedZone.From)];
+            }
+        }
     }
 
     /// <summary>One row for each name that has finished zones, in order of first use.</summary>
@@ -82,28 +141,7 @@ public sealed class GpuTrace : IDisposable
 
     /// <summary>Releases the trace, without waiting for the GPU.</summary>
     public void Dispose() => _handle.Dispose();
-}
 
-/// <summary>An open zone of a <see cref="GpuTrace"/>.</summary>
-public sealed class TraceZone : IDisposable
-{
-    private readonly Handle _trace;
-    private Handle? _stream;
-
-    internal TraceZone(Handle trace, Handle stream, ulong id) => (_trace, _stream, Id) = (trace, stream, id);
-
-    /// <summary>The same as the finished zone's <see cref="FinishedZone.Id"/>.</summary>
-    public ulong Id { get; }
-
-    /// <summary>Ends the zone. It never throws, which would hide the block's own exception: the trace counts a failure as dropped.</summary>
-    public void Dispose()
-    {
-        Handle? stream = Interlocked.Exchange(ref _stream, null);
-        if (stream is not null)
-        {
-            _ = Native.evt_trace_end(_trace.DangerousGetHandle(), Id);
-            GC.KeepAlive(_trace);
-            GC.KeepAlive(stream);
-        }
-    }
+    private static byte[]? Terminated(string? text, string name) =>
+        text is null ? null : Encoding.UTF8.GetBytes(Marshalling.Text(text, name) + '\0');
 }

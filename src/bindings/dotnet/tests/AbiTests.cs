@@ -24,6 +24,8 @@ internal static class AbiTests
             (typeof(CUEventFlags), "event"),
             (typeof(CUStreamFlags), "stream"),
             (typeof(EventState), "state"),
+            (typeof(ZoneState), "progress"),
+            (typeof(ZoneSource), "source"),
             (typeof(RecordOptions), "queue"),
             (typeof(StreamWaitOptions), "queue"),
             (typeof(BenchCorrections), "applied"),

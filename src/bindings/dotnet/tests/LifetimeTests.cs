@@ -34,7 +34,9 @@ internal static class LifetimeTests
             () => GpuBench.Run(() => { }, stream),
             context.Synchronize,
             () => _ = new CudaEvent(CUEventFlags.Default, context),
-            () => trace.Zone("x"),
+            trace.Reset,
+            () => trace.Enabled = false,
+            () => trace.GetUnfinished(),
             () => trace.GetSummary(),
         ];
         Array.ForEach(uses, use => Throws<ObjectDisposedException>(use));

@@ -113,11 +113,9 @@ internal static class MeasureTests
         zones[^2].Dispose();
     }
 
-    public static void BadNamesAndPathsAreRefused()
+    public static void ABadPathIsRefused()
     {
         using var trace = new GpuTrace();
-        Equal("name", Throws<ArgumentException>(() => trace.Zone("cut\0short")).ParamName);
-        Fails(GpuStatus.Limit, () => trace.Zone(new string('x', 256)));
         Contains("/nowhere/trace.json", Fails(GpuStatus.IO, () => trace.Write("/nowhere/trace.json")).Message);
         Equal(0, trace.GetSummary().Count);
     }

@@ -83,17 +83,32 @@ internal static class Children
         Console.WriteLine(opened.State);
     }
 
+    public static void PrintZoneStatesAfterFault()
+    {
+        using CudaStream stream = Target.NewStream();
+        using GpuTrace exact = new(surviveFaults: true), plain = new();
+        nint kernel = Driver.LoadFaultingKernel();
+        void InBoth(string name, Action work)
+        {
+            using TraceZone outer = exact.Zone(name, stream), inner = plain.Zone(name, stream);
+            work();
+        }
+
+        InBoth("loads kernels", () => stream.Delay(Target.Moment));
+        True(SpinWait.SpinUntil(() => exact.GetCounts().Pending + plain.GetCounts().Pending == 0, Target.Patience));
+        using (new Gate(stream))
+        {
+            InBoth("bad", () => Driver.Launch(kernel, stream));
+            InBoth("next", () => { });
+        }
+        Fails(GpuStatus.DeviceFault, stream.Synchronize);
+        Array.ForEach([exact, plain], trace => Console.WriteLine(string.Join(' ', trace.GetUnfinished().Select(zone => zone.State))));
+    }
+
     public static void AwaitFaultingKernel()
     {
-        const string Ptx = """
-            .version 7.0
-            .target sm_50
-            .address_size 64
-            .visible .entry fault() { trap; }
-            """;
         using CudaStream stream = Target.NewStream();
-        nint module = Driver.Get("cuModuleLoadData", Marshal.StringToCoTaskMemUTF8(Ptx));
-        nint kernel = Driver.Get("cuModuleGetFunction", module, Marshal.StringToCoTaskMemUTF8("fault"));
+        nint kernel = Driver.LoadFaultingKernel();
         Task wait;
         using (new Gate(stream))
         {

@@ -25,6 +25,33 @@ internal static unsafe class Driver
         return result;
     }
 
+    /// <summary>Captures what <paramref name="work"/> queues on the stream, and runs that to its end so many times.</summary>
+    public static void Replay(CudaStream stream, int times, Action work)
+    {
+        (nint native, nint graph) = (stream.Stream.Pointer, 0);
+        Call("cuStreamBeginCapture_v2", native);
+        work();
+        Call("cuStreamEndCapture", native, (nint)(&graph));
+        nint runnable = Get("cuGraphInstantiateWithFlags", graph);
+        for (int i = 0; i < times; i++)
+        {
+            Call("cuGraphLaunch", runnable, native);
+        }
+        True(stream.Synchronize(Target.Patience));
+    }
+
+    public static nint LoadFaultingKernel()
+    {
+        const string Ptx = """
+            .version 7.0
+            .target sm_50
+            .address_size 64
+            .visible .entry fault() { trap; }
+            """;
+        nint module = Get("cuModuleLoadData", Marshal.StringToCoTaskMemUTF8(Ptx));
+        return Get("cuModuleGetFunction", module, Marshal.StringToCoTaskMemUTF8("fault"));
+    }
+
     /// <summary>Launches one thread of a kernel that has no parameters.</summary>
     public static void Launch(nint kernel, CudaStream stream)
     {
