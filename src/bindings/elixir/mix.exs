@@ -84,7 +84,7 @@ defmodule GpuEvent.MixProject do
     ]
   end
 
-  def application, do: [mod: {GpuEvent.Application, []}]
+  def application, do: [mod: {GpuEvent.Application, []}, extra_applications: [:logger]]
 
   # `mix pack LIBRARY DIR` writes a package that holds the library, for use as a path dependency.
   defp pack([library, dir]) do

@@ -64,12 +64,12 @@ defmodule GpuEvent.ABITest do
 
   # The NIF through which the function's first call goes.
   defp nif_of(fun) do
-    :erlang.trace_pattern({NIF, :_, 2}, true)
+    :erlang.trace_pattern({NIF, :_, :_}, true)
     task = Task.async(fn -> receive(do: (:go -> fun.())) end)
     :erlang.trace(task.pid, true, [:call])
     send(task.pid, :go)
     Task.await(task)
-    :erlang.trace_pattern({NIF, :_, 2}, false)
+    :erlang.trace_pattern({NIF, :_, :_}, false)
     pid = task.pid
     assert_receive {:trace, ^pid, :call, {NIF, nif, _}}
     nif

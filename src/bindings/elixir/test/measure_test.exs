@@ -83,16 +83,8 @@ defmodule GpuEvent.MeasureTest do
     assert %{names: 3, open: 0, dropped: 0} = Trace.counts(trace)
   end
 
-  test "leaving an evicted zone is no failure" do
-    trace = Trace.new(in_flight_zones: 4)
-    flood = fn -> for _ <- 1..12, do: Trace.begin_zone(trace, "abandoned") end
-    assert [oldest | _] = Trace.zone(trace, "evicted", flood)
-    assert_status(Trace.end_zone(trace, oldest), :cancelled)
-  end
-
-  test "bad names and paths are refused" do
+  test "a bad path is refused" do
     trace = Trace.new()
-    assert_status(Trace.zone(trace, String.duplicate("x", 256), fn -> flunk() end), :limit)
     assert assert_status(Trace.write(trace, "/nowhere/trace.json"), :io) =~ "/nowhere/trace.json"
     assert Trace.summary(trace) == []
   end

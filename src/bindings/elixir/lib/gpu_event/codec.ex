@@ -28,6 +28,7 @@ defmodule GpuEvent.Codec do
   def word(:handle, nil), do: 0
   def word(:handle, ref) when is_reference(ref), do: ref
   def word(:handle, other), do: refuse(other, "a handle")
+  def word(:text, :NULL), do: 0
   def word(:text, text), do: [terminated(text)]
   def word({:enum, group}, name), do: constant(group, name)
 
@@ -68,6 +69,9 @@ defmodule GpuEvent.Codec do
   def unpack(:i64, <<value::signed-native-64>>), do: value
   def unpack(:u64, <<value::native-64>>), do: value
   def unpack(:f64, <<value::float-native>>), do: value
+  # The VM has no such floats.
+  def unpack(:f64, <<0x7FF0_0000_0000_0000::native-64>>), do: :infinity
+  def unpack(:f64, <<_not_a_number::64>>), do: nil
   def unpack({:bytes, _}, bytes), do: bytes
   def unpack({:chars, _}, chars), do: chars |> :binary.split(<<0>>) |> hd() |> :binary.copy()
   def unpack({:enum, group}, <<value::signed-native-32>>), do: name(group, value)

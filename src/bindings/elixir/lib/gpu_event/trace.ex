@@ -2,23 +2,34 @@ defmodule GpuEvent.Trace do
   @moduledoc "Named zones on a GPU timeline, in bounded memory. Any process may add zones."
 
   alias GpuEvent.{Codec, Native, Stream}
+  require Logger
 
   @enforce_keys [:ref]
-  defstruct [:ref]
+  defstruct [:ref, :warned]
 
-  @type t :: %__MODULE__{ref: reference()}
+  @type t :: %__MODULE__{ref: reference(), warned: :atomics.atomics_ref() | nil}
 
-  @typedoc "`dropped` zones were evicted or failed; `overwritten` ones are only in the summary."
+  @typedoc """
+  `dropped` zones were refused, evicted, failed or outrun. `overwritten` ones are only in the
+  summary. The lengths of `negative` ones were taken as 0. `dumps` is 1 once the dump has been
+  tried, and `dump_status` is as `GpuEvent.status/1` gives it.
+  """
   @type counts :: %{
           names: non_neg_integer(),
           open: non_neg_integer(),
           pending: non_neg_integer(),
           finished: non_neg_integer(),
           dropped: non_neg_integer(),
-          overwritten: non_neg_integer()
+          overwritten: non_neg_integer(),
+          negative: non_neg_integer(),
+          dumps: non_neg_integer(),
+          dump_status: atom()
         }
 
-  @typedoc "The median and the 99th percentile are within 1%."
+  @typedoc """
+  The median and the 99th percentile are within 1%. The lead is from the host's begin to the GPU's:
+  near zero, the GPU is waiting for the host. It is `nil` if all the zones were in graphs.
+  """
   @type summary :: %{
           name: binary(),
           count: pos_integer(),
@@ -26,10 +37,17 @@ defmodule GpuEvent.Trace do
           min_ms: float(),
           max_ms: float(),
           median_ms: float(),
-          p99_ms: float()
+          p99_ms: float(),
+          median_lead_ms: float() | nil
         }
 
-  @typedoc "It begins and ends on the clock of `GpuEvent.Event.timestamp_ns/1`."
+  @typedoc "`:graph` is one replay of a captured zone, and `:kernel` one of a kernel inside it."
+  @type source :: :stream | :graph | :kernel
+
+  @typedoc """
+  It begins and ends on the clock of `GpuEvent.Event.timestamp_ns/1`. `queued_ns` is when the host
+  began it; in a graph, that was during the capture.
+  """
   @type zone :: %{
           id: pos_integer(),
           name: binary(),
@@ -37,7 +55,28 @@ defmodule GpuEvent.Trace do
           stream_name: binary(),
           begin_ns: integer(),
           end_ns: integer(),
-          duration_ms: float()
+          duration_ms: float(),
+          tag: non_neg_integer(),
+          queued_ns: integer(),
+          state: :finished,
+          source: source()
+        }
+
+  @typedoc """
+  The state is `:unknown` if a fault has hidden how far it got. Only a running zone has a begin, and
+  its age counts from there; any other's, from when it or its replay was queued.
+  """
+  @type unfinished_zone :: %{
+          id: pos_integer(),
+          name: binary(),
+          stream_id: non_neg_integer(),
+          stream_name: binary(),
+          begin_ns: integer() | nil,
+          age_ms: float(),
+          tag: non_neg_integer(),
+          queued_ns: integer(),
+          state: :running | :queued | :unknown,
+          source: source()
         }
 
   @batch 128
@@ -48,54 +87,143 @@ defmodule GpuEvent.Trace do
     * `:label` - the process's name in the file
     * `:history_zones` - finished zones kept for `read/2` and `write/3`; by default 65536
     * `:in_flight_zones` - unfinished zones allowed before the oldest is evicted; by default 8192
+    * `:stall` - a zone that runs for more milliseconds than this has stalled; needs `:dump`
+    * `:dump` - the file is written here once, at the first stall or device fault
+    * `:survive_faults` - zones outside graphs too stay exact after a device fault
   """
   @spec new(keyword()) :: t() | GpuEvent.error()
   def new(opts \\ []) do
-    opts = Keyword.validate!(opts, [:label, :history_zones, :in_flight_zones])
-    Native.get(:evt_trace_create, [opts], &%__MODULE__{ref: &1})
+    plain = [:label, :history_zones, :in_flight_zones]
+    opts = Keyword.validate!(opts, plain ++ [:stall, :dump, :survive_faults])
+
+    fields = [
+      flags: Codec.switches(:trace, opts),
+      stall_ns: stall_ns(opts[:stall] || :infinity),
+      dump_path: opts[:dump] && IO.chardata_to_string(opts[:dump])
+    ]
+
+    Native.get(
+      :evt_trace_create,
+      [fields ++ Keyword.take(opts, plain)],
+      &%__MODULE__{ref: &1, warned: :atomics.new(1, [])}
+    )
+  end
+
+  # To the library, 0 is never.
+  defp stall_ns(ms) do
+    limit = Codec.limit_ns(ms)
+    if limit == Codec.limit_ns(:infinity), do: 0, else: max(limit, 1)
   end
 
   @doc """
-  Runs `fun` inside a zone of the `:stream`, and gives its result. The zone ends also if `fun`
-  raises, and may have been evicted meanwhile. If it cannot begin, `fun` is not run.
+  Runs `fun` inside a zone, and gives its result. It takes the options of `begin_zone/3`. The zone
+  ends also if `fun` raises.
+
+  `fun` always runs, and the zone neither raises nor gives an error: what cannot be traced is
+  counted as dropped, and logged as a warning once for each trace.
   """
-  @spec zone(t(), binary(), keyword(), (() -> result)) :: result | GpuEvent.error()
-        when result: term()
-  def zone(trace, name, opts \\ [], fun) when is_function(fun, 0) do
-    with id when is_integer(id) <- begin_zone(trace, name, opts) do
-      try do
+  @spec zone(t(), binary(), keyword(), (() -> result)) :: result when result: term()
+  def zone(%__MODULE__{} = trace, name, opts \\ [], fun) when is_function(fun, 0) do
+    case try_to_begin(trace, name, opts) do
+      {:error, message} ->
+        warn_once(trace, message)
         fun.()
-      catch
-        kind, reason ->
-          end_zone(trace, id)
-          :erlang.raise(kind, reason, __STACKTRACE__)
-      else
-        result -> leave(end_zone(trace, id), result, opts)
-      end
+
+      id ->
+        try do
+          fun.()
+        after
+          leave(trace, end_zone(trace, id), opts)
+        end
     end
   end
 
+  defp try_to_begin(trace, name, opts) do
+    begin_zone(trace, name, opts)
+  rescue
+    error ->
+      # A begin with no name is counted as dropped, unless the trace is off.
+      with {:error, _} <- Native.get(:evt_trace_begin, [trace.ref, nil, :NULL]),
+           do: {:error, Exception.message(error)}
+  end
+
   # Holding the options until here keeps the stream from being collected inside the zone.
-  defp leave({:error, "EVT_ERROR_CANCELLED" <> _}, result, _opts), do: result
-  defp leave(ended, result, _opts), do: with(:ok <- ended, do: result)
+  defp leave(_trace, :ok, _opts), do: :ok
+  defp leave(trace, {:error, message}, _opts), do: warn_once(trace, message)
+
+  defp warn_once(trace, message) do
+    if first_warning?(trace) do
+      Logger.warning(
+        "gpuevent: could not trace a zone (a trace warns once; see its dropped count): " <>
+          message
+      )
+    end
+  end
+
+  defp first_warning?(%__MODULE__{warned: warned}) do
+    :atomics.exchange(warned, 1, 1) == 0
+  rescue
+    # A trace from another node, or one built from a bare reference, has nowhere to remember it.
+    ArgumentError -> true
+  end
 
   @doc """
-  Opens a zone at the current position of the `:stream`, and gives its id. Zones may overlap. Keep a
-  borrowed stream until the zone has ended.
+  Opens a zone at the stream's current position, and gives its id. Zones may overlap. In a graph
+  capture, the zone times each replay. Unlike `zone/4`, this and `end_zone/2` report their failures.
+
+    * `:stream` - keep a borrowed one until the zone has ended
+    * `:tag` - a number of yours, such as a request's, that the zone keeps
+    * `:kernels` - in a graph capture, add a child zone for each kernel; needs CUDA 12.3
   """
   @spec begin_zone(t(), binary(), keyword()) :: pos_integer() | GpuEvent.error()
   def begin_zone(%__MODULE__{ref: ref}, name, opts \\ []) do
-    stream = Codec.handle(Stream, Keyword.validate!(opts, [:stream])[:stream])
-    Native.get(:evt_trace_begin, [ref, stream, name])
+    opts = Keyword.validate!(opts, [:stream, :kernels, tag: 0])
+    stream = Codec.handle(Stream, opts[:stream])
+    flags = Codec.switches(:zone, opts)
+    Native.get(:evt_trace_begin_tagged, [ref, stream, name, opts[:tag], flags])
   end
 
   @doc "Ends a zone on the stream it began on. An evicted one gives `EVT_ERROR_CANCELLED`."
   @spec end_zone(t(), pos_integer()) :: :ok | GpuEvent.error()
   def end_zone(%__MODULE__{ref: ref}, id), do: Native.call(:evt_trace_end, [ref, id])
 
+  @doc "While a trace is off, its zones do nothing and replays are ignored. It is on at first."
+  @spec set_enabled(t(), boolean()) :: :ok | GpuEvent.error()
+  def set_enabled(%__MODULE__{ref: ref}, on),
+    do: Native.call(:evt_trace_set_enabled, [ref, if(Codec.switch(on), do: 1, else: 0)])
+
+  @doc "Starts the summary again. The history, cursors and counts go on."
+  @spec reset(t()) :: :ok | GpuEvent.error()
+  def reset(%__MODULE__{ref: ref}), do: Native.call(:evt_trace_reset, [ref])
+
   @doc "How many zones are in each state."
   @spec counts(t()) :: counts() | GpuEvent.error()
-  def counts(%__MODULE__{ref: ref}), do: Native.get(:evt_trace_count, [ref])
+  def counts(%__MODULE__{ref: ref}),
+    do: Native.get(:evt_trace_count, [ref], &%{&1 | dump_status: status_name(&1.dump_status)})
+
+  defp status_name(0), do: :ok
+  defp status_name(status), do: Codec.name(:error, status)
+
+  @doc "The zones that the GPU is in or has yet to reach, oldest first."
+  @spec unfinished(t()) :: [unfinished_zone()] | GpuEvent.error()
+  def unfinished(%__MODULE__{ref: ref}), do: unfinished(ref, @batch)
+
+  # A count taken first could be stale by the second call, so this asks until there is room to spare.
+  defp unfinished(ref, capacity) do
+    with {:ok, zones} <- Native.call(:evt_trace_unfinished, [ref, capacity]) do
+      if length(zones) < capacity,
+        do: Enum.map(zones, &as_unfinished/1),
+        else: unfinished(ref, capacity * 4)
+    end
+  end
+
+  defp as_unfinished(zone) do
+    begin_ns = if zone.state == :running, do: zone.begin_ns
+
+    zone
+    |> Map.drop([:end_ns, :duration_ms])
+    |> Map.merge(%{begin_ns: begin_ns, age_ms: zone.duration_ms})
+  end
 
   @doc "One row for each name that has finished zones, in order of first use."
   @spec summary(t()) :: [summary()] | GpuEvent.error()

@@ -3,32 +3,45 @@ defmodule GpuEvent.Gate do
   # Holds a stream's later work back until `open/1` or the end of the test. The host backend has no
   # gate, so there it is a delay that outlasts the test and cannot be opened.
 
-  alias GpuEvent.{Context, Stream}
+  alias GpuEvent.{Context, Driver, Stream}
 
-  def load do
-    nif = Path.join(Mix.Project.build_path(), "gate")
-    Mix.Tasks.Compile.Gpuevent.compile_nif(Path.join(__DIR__, "gate.c"), nif <> ".so")
-    :persistent_term.put(__MODULE__, :atomics.new(1, []))
-    :ok = :erlang.load_nif(String.to_charlist(nif), 0)
-  end
+  @page_size 4096
+  @device_map 2
 
-  def close(stream) do
-    context = Stream.context(stream)
-    close(stream, context, Context.info(context).backend)
-  end
+  def close(stream), do: close(stream, Context.info(Stream.context(stream)).backend)
 
-  defp close(stream, _context, :host), do: %Stream{} = Stream.delay(stream, 60_000)
+  defp close(stream, :host), do: %Stream{} = Stream.delay(stream, 60_000)
 
-  defp close(stream, context, :cuda) do
-    # Loading the delay's kernel behind a closed gate would block.
-    %Stream{} = Stream.delay(stream, 0.001)
-    gate = :atomics.add_get(:persistent_term.get(__MODULE__), 1, 1)
-    driver = GpuEvent.backend_info().library <> <<0>>
-    0 = shut(driver, Context.native(context), Stream.native(stream), gate)
+  defp close(stream, :cuda) do
+    gate = shut(stream)
     ExUnit.Callbacks.on_exit(fn -> open(gate) end)
     gate
   end
 
-  def shut(_driver, _context, _stream, _gate), do: :erlang.nif_error(:not_loaded)
-  def open(_gate), do: :erlang.nif_error(:not_loaded)
+  @doc "As `close/1` on CUDA, for a node that runs no test."
+  def shut(stream) do
+    # Loading the delay's kernel behind a closed gate would block.
+    %Stream{} = Stream.delay(stream, 0.001)
+    {page, used} = :persistent_term.get(__MODULE__, nil) || new_page(stream)
+    offset = 4 * :atomics.add_get(used, 1, 1)
+    true = offset < @page_size
+    Driver.store(page + offset, 0)
+    on_device = Driver.call(stream, "cuMemHostGetDevicePointer_v2", [:out, page, 0])
+
+    Driver.call(stream, "cuStreamWaitValue32_v2", [
+      Stream.native(stream),
+      on_device + offset,
+      1,
+      0
+    ])
+
+    page + offset
+  end
+
+  def open(gate), do: Driver.store(gate, 1)
+
+  defp new_page(stream) do
+    page = Driver.call(stream, "cuMemHostAlloc", [:out, @page_size, @device_map])
+    tap({page, :atomics.new(1, [])}, &:persistent_term.put(__MODULE__, &1))
+  end
 end
