@@ -51,7 +51,7 @@ public:
     enum class Place : uint8_t {
         kBefore,
         kAfter,
-        kLeaf, // after the node, but nothing waits for it
+        kLeaf, // after the node, but the next does not wait for it
     };
 
     // May wait for running work. The memory is never freed. The others come after this.
@@ -68,6 +68,8 @@ public:
     virtual Status list_neighbours(Native node, Side side, Vector<Native>& neighbours) = 0;
     virtual Status add_to_graph(Native graph, Native node, Place place, uint32_t mark,
                                 Native& added) = 0;
+    // Makes a later node wait for a leaf. That is only for speed, so a failure is not reported.
+    virtual void join(Native graph, Native leaf, Native later) = 0;
 
 protected:
     ~Marks() = default;

@@ -1,9 +1,15 @@
 #include "trace/captured_graph.hpp"
 
+#include <algorithm>
+
 #include "trace/kernel_name.hpp"
 
 namespace gpuevent {
 namespace {
+
+// The driver gives each leaf that nothing waits for a stream of its own, at 7 us or more a launch.
+// So the kernel this far on waits for it; by then it has long run, and holds nothing up.
+constexpr size_t kKernelsPerLeaf = 4;
 
 // The nodes that follow one node, each once. A node with one predecessor comes after it.
 class Descendants : Immovable {
@@ -60,7 +66,7 @@ CapturedGraph::~CapturedGraph() {
     nodes_.for_each([](const MarkedNode& node) { delete &node; });
 }
 
-const CapturedGraph::MarkedNode* CapturedGraph::find(Native node) {
+CapturedGraph::MarkedNode* CapturedGraph::find(Native node) {
     return node != nullptr ? nodes_.find(reinterpret_cast<uintptr_t>(node)) : nullptr;
 }
 
@@ -103,17 +109,29 @@ Status CapturedGraph::add_to_graph(Native node, Marks::Place place, GraphMark& m
         mark, [&] { return board_.marks().add_to_graph(graph_, node, place, mark.id, mark.node); });
 }
 
-Status CapturedGraph::find_begin(Native kernel, GraphMark& mark) {
+void CapturedGraph::join_all(Leaves& leaves, Native node) {
+    for (Native leaf : leaves) board_.marks().join(graph_, leaf, node);
+    leaves.clear();
+}
+
+Status CapturedGraph::find_begin(Native kernel, GraphMark& mark, Leaves& unjoined) {
     Vector<Native> before;
     EVT_TRY(board_.marks().list_neighbours(kernel, Marks::Side::kBefore, before));
-    const MarkedNode* only = before.size() == 1 ? find(before[0]) : nullptr;
-    if (only == nullptr) return add_to_graph(kernel, Marks::Place::kBefore, mark);
-    mark = only->mark;
+    if (MarkedNode* only = before.size() == 1 ? find(before[0]) : nullptr) {
+        mark = only->mark;
+        for (Native leaf : only->unjoined) EVT_TRY(unjoined.push_back(leaf));
+        only->unjoined.clear();
+        return EVT_OK;
+    }
+    EVT_TRY(add_to_graph(kernel, Marks::Place::kBefore, mark));
+    for (Native node : before) {
+        if (MarkedNode* earlier = find(node)) join_all(earlier->unjoined, mark.node);
+    }
     return EVT_OK;
 }
 
-// A leaf costs a quarter of a mark in line, but runs late if the next work fills the device.
-Status CapturedGraph::find_end(Native kernel, GraphMark& mark) {
+// A leaf costs a tenth of a mark in line, but runs late if the next work fills the device.
+Status CapturedGraph::find_end(Native kernel, GraphMark& mark, Leaves& unjoined) {
     Marks& marks = board_.marks();
     Vector<Native> after;
     EVT_TRY(marks.list_neighbours(kernel, Marks::Side::kAfter, after));
@@ -121,8 +139,11 @@ Status CapturedGraph::find_end(Native kernel, GraphMark& mark) {
     if (only != nullptr && only->hold) {
         Vector<Native> followed;
         EVT_TRY(marks.list_neighbours(after[0], Marks::Side::kBefore, followed));
-        mark = only->mark;
-        if (followed.size() == 1) return EVT_OK;
+        if (followed.size() == 1) {
+            mark = only->mark;
+            join_all(unjoined, mark.node);
+            return EVT_OK;
+        }
     }
     bool has_room = true;
     for (Native node : after) {
@@ -130,7 +151,17 @@ Status CapturedGraph::find_end(Native kernel, GraphMark& mark) {
         EVT_TRY(marks.describe(node, next));
         has_room = has_room && next.leaves_room;
     }
-    return add_to_graph(kernel, has_room ? Marks::Place::kLeaf : Marks::Place::kAfter, mark);
+    EVT_TRY(add_to_graph(kernel, has_room ? Marks::Place::kLeaf : Marks::Place::kAfter, mark));
+    if (!has_room) {
+        join_all(unjoined, mark.node);
+        return EVT_OK;
+    }
+    if (unjoined.size() == kKernelsPerLeaf) {
+        marks.join(graph_, unjoined[0], kernel);
+        std::shift_left(unjoined.begin(), unjoined.end(), 1);
+        unjoined.pop_back();
+    }
+    return unjoined.push_back(mark.node);
 }
 
 Status CapturedGraph::mark_kernel(Native node, Vector<MarkedKernel>& kernels) {
@@ -142,8 +173,8 @@ Status CapturedGraph::mark_kernel(Native node, Vector<MarkedKernel>& kernels) {
     if (!marked) return fail_out_of_memory();
     MarkedKernel kernel;
     name_kernel(description.symbol, kernel.name);
-    EVT_TRY(find_begin(node, kernel.begin));
-    EVT_TRY(find_end(node, kernel.end));
+    EVT_TRY(find_begin(node, kernel.begin, marked->unjoined));
+    EVT_TRY(find_end(node, kernel.end, marked->unjoined));
     marked->mark = kernel.end;
     marked->key = reinterpret_cast<uintptr_t>(node);
     nodes_.insert(*marked.release());

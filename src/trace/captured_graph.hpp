@@ -46,22 +46,27 @@ public:
     [[nodiscard]] Status mark_kernels(const GraphMark& from, Vector<MarkedKernel>& kernels);
 
 private:
+    // The leaves behind a kernel that nothing waits for yet, oldest first.
+    using Leaves = Vector<Native>;
+
     // The key is the address of a mark's node, or of a kernel's that has been marked.
     struct MarkedNode : Allocated, HashNode<MarkedNode> {
-        GraphMark mark; // it runs when the node has ended
-        MarkHold hold;  // for a mark's own node
+        GraphMark mark;  // it runs when the node has ended
+        MarkHold hold;   // for a mark's own node
+        Leaves unjoined; // for a kernel's, until the next kernel takes them over
     };
 
     CapturedGraph(MarkBoard& board, const CapturePosition& position)
         : board_(board), capture_id_(position.capture_id), graph_(position.graph) {}
     ~CapturedGraph();
 
-    const MarkedNode* find(Native node);
+    MarkedNode* find(Native node);
     template <class Add>
     Status add_mark(GraphMark& mark, Add add);
     Status add_to_graph(Native node, Marks::Place place, GraphMark& mark);
-    Status find_begin(Native kernel, GraphMark& mark);
-    Status find_end(Native kernel, GraphMark& mark);
+    void join_all(Leaves& leaves, Native node);
+    Status find_begin(Native kernel, GraphMark& mark, Leaves& unjoined);
+    Status find_end(Native kernel, GraphMark& mark, Leaves& unjoined);
     Status mark_kernel(Native node, Vector<MarkedKernel>& kernels);
 
     MarkBoard& board_;

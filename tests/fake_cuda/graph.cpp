@@ -13,15 +13,14 @@ CUresult destroy(Table<Handle, Object>& table, Handle handle, FunctionId functio
     return injected_failure(function);
 }
 
-// In the order that they were added, as far as the edges allow. A leaf that was added by hand goes
-// as soon as it can, since on a GPU it would run beside the next node.
+// In the order that they were added, as far as the edges allow. A node that was not captured goes
+// as soon as it can, since on a GPU it would run beside the next one.
 std::vector<Node> steps_of(const Graph& graph) {
     std::unordered_map<const Node*, std::size_t> waiting_for;
     std::unordered_map<const Node*, std::size_t> position;
     std::multimap<std::size_t, const Node*> ready;
     const auto release = [&](const Node* node) {
-        const bool is_leaf = node->after.empty() && !node->was_captured;
-        ready.emplace(is_leaf ? 0 : position[node], node);
+        ready.emplace(node->was_captured ? position[node] : 0, node);
     };
     for (const auto& node : graph.nodes) {
         position.emplace(node.get(), position.size());

@@ -162,4 +162,12 @@ Status CudaMarks::add_to_graph(Native graph, Native node, Place place, uint32_t 
     return EVT_OK;
 }
 
+void CudaMarks::join(Native graph, Native leaf, Native later) {
+    const SetUpScope scope(context_);
+    CUgraphNode from = as_node(leaf);
+    CUgraphNode to = as_node(later);
+    if (scope.status() != EVT_OK) return;
+    driver.cuGraphAddDependencies(static_cast<CUgraph>(graph), &from, &to, nullptr, 1);
+}
+
 } // namespace gpuevent::cuda

@@ -23,6 +23,7 @@ public:
     Status list_neighbours(Native node, Side side, Vector<Native>& neighbours) override;
     Status add_to_graph(Native graph, Native node, Place place, uint32_t mark,
                         Native& added) override;
+    void join(Native graph, Native leaf, Native later) override;
 
 private:
     Status load_kernel();

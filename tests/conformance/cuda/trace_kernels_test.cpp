@@ -1,5 +1,6 @@
 // A zone for each kernel of a captured zone.
 #include <array>
+#include <map>
 
 #include "tracing_graphs.hpp"
 
@@ -58,16 +59,19 @@ CUgraph graph_of(CUstream stream) {
     return graph;
 }
 
-// The one node that this follows, and by what kind of edge.
-std::pair<void*, int> predecessor(void* node) {
-    std::array<void*, 2> nodes{};
-    std::array<EdgeData, 2> edges{};
+// The nodes on one side of this, each with the kind of its edge.
+std::map<void*, int> neighbours(const char* call, void* node) {
+    std::array<void*, 8> nodes{};
+    std::array<EdgeData, 8> edges{};
     size_t count = nodes.size();
-    REQUIRE_CU(
-        of_12_3<ListEdges>("cuGraphNodeGetDependencies")(node, nodes.data(), edges.data(), &count));
-    REQUIRE(count == 1);
-    return {nodes[0], edges[0].type};
+    REQUIRE_CU(of_12_3<ListEdges>(call)(node, nodes.data(), edges.data(), &count));
+    std::map<void*, int> found;
+    for (size_t i = 0; i < count; ++i) found[nodes.at(i)] = edges.at(i).type;
+    return found;
 }
+
+std::map<void*, int> before(void* node) { return neighbours("cuGraphNodeGetDependencies", node); }
+std::map<void*, int> after(void* node) { return neighbours("cuGraphNodeGetDependentNodes", node); }
 
 } // namespace
 
@@ -105,10 +109,30 @@ TEST_CASE_METHOD(TracingKernels, "A mark is in line only before a kernel that fi
         REQUIRE_CU(of_12_3<ChangeEdges>("cuGraphAddDependencies")(graph_of(raw_stream), &nodes[1],
                                                                   &nodes[2], &programmatic, 1));
     });
-    CHECK(predecessor(nodes[1]).first == nodes[0]);
-    const auto [mark, edge_type] = predecessor(nodes[2]);
+    CHECK(before(nodes[1]).contains(nodes[0]));
+    REQUIRE(before(nodes[2]).size() == 1);
+    const auto [mark, edge_type] = *before(nodes[2]).begin();
     CHECK(edge_type == 1);
-    CHECK(predecessor(mark) == std::pair(nodes[1], 0));
+    CHECK(before(mark).at(nodes[1]) == 0);
+}
+
+TEST_CASE_METHOD(TracingKernels, "Some later node waits for each mark beside the line",
+                 "[cuda][trace]") {
+    std::array<void*, 12> nodes{};
+    needs_kernel_zones();
+    const Capture captured(raw_context, raw_stream);
+    in_kernel_zone("parent", [&] {
+        for (void*& node : nodes) {
+            kernels.spin(raw_stream, 0);
+            node = last_node(raw_stream);
+        }
+    });
+    for (size_t i = 0; i + 1 < nodes.size(); ++i) {
+        std::map<void*, int> next = after(nodes.at(i));
+        REQUIRE((next.erase(nodes.at(i + 1)) == 1 && next.size() == 1));
+        void* waiter = i + 5 < nodes.size() ? nodes.at(i + 4) : last_node(raw_stream);
+        CHECK(after(next.begin()->first).contains(waiter));
+    }
 }
 
 TEST_CASE_METHOD(TracingKernels, "Kernels on forks and in inner zones are each timed once",
