@@ -398,15 +398,25 @@ EVT_API evt_status evt_notifier_destroy(evt_notifier notifier);
 #define EVT_BENCH_MANUAL_START 4     /* after each next: reset the inputs, then evt_bench_start */
 #define EVT_BENCH_NO_GATE 8          /* for work that blocks the host; implies no calibration */
 #define EVT_BENCH_NO_CALIBRATION 16
+#define EVT_BENCH_COMPARE 32   /* two pieces of work in turns; see evt_bench_side */
+#define EVT_BENCH_SUSTAINED 64 /* run the work until the GPU's clock has settled, then measure */
 
 #define EVT_APPLIED_GATE 1        /* the host's launch time was kept out */
 #define EVT_APPLIED_CALIBRATION 2 /* offset_ms was taken off */
 #define EVT_APPLIED_FLUSH 4
 
-#define EVT_WARNING_DRIFT 1       /* times moved during the run, as under throttling */
-#define EVT_WARNING_NOISE 2       /* the median is less certain than target_noise */
-#define EVT_WARNING_NO_WORK 4     /* the interval was empty: is the work on another stream? */
-#define EVT_WARNING_GATE_OPENED 8 /* the work blocked behind the gate, so the run went ungated */
+#define EVT_WARNING_DRIFT 1          /* times moved during the run, as under throttling */
+#define EVT_WARNING_NOISE 2          /* the samples scatter too much for target_noise */
+#define EVT_WARNING_NO_WORK 4        /* the interval was empty: is the work on another stream? */
+#define EVT_WARNING_GATE_OPENED 8    /* the work blocked behind the gate, so the run went ungated */
+#define EVT_WARNING_THROTTLED 16     /* the SM clock fell, or was held below the device's best */
+#define EVT_WARNING_OTHER_STREAMS 32 /* work on other streams ran outside the timed interval */
+#define EVT_WARNING_UNCORRECTED 64   /* CUDA could not make a correction; see `applied` */
+
+#define EVT_VERDICT_UNSURE 0
+#define EVT_VERDICT_FASTER 1 /* the candidate takes less time than the baseline */
+#define EVT_VERDICT_SLOWER 2
+#define EVT_VERDICT_SAME 3 /* the ratio's whole interval is within the margin of 1 */
 
 #define EVT_STOP_NONE 0 /* still running */
 #define EVT_STOP_CONVERGED 1
@@ -414,17 +424,23 @@ EVT_API evt_status evt_notifier_destroy(evt_notifier notifier);
 #define EVT_STOP_TIME_LIMIT 3
 #define EVT_STOP_FAILED 4
 
+/* With min_samples equal to max_samples, the work runs exactly warmup_runs times more than that,
+ * on each side of a comparison and in the same order in every process. A sustained bench needs
+ * warmup_runs for this, and those runs are then its whole load. */
 typedef struct evt_bench_options {
     uint32_t size;
     uint32_t flags;       /* EVT_BENCH_ bits */
     uint32_t warmup_runs; /* default: at least 2, and more for up to 2 ms */
-    uint32_t min_samples; /* taken whatever the time; default 10, or 1 if max_time_ns is set,
-                             but 30 before target_noise stops the run */
-    uint32_t max_samples; /* default 1000, or min_samples if that is more */
+    uint32_t min_samples; /* taken whatever the time; default 10 (20 to compare), or 1 if
+                             max_time_ns is set, but 30 before target_noise stops the run */
+    uint32_t max_samples; /* default 1000 (no limit if sustained), or min_samples if that is more */
     uint32_t reserved;    /* 0 */
-    int64_t max_time_ns;  /* for sampling; default 15 ms; may be EVT_FOREVER */
+    int64_t max_time_ns;  /* for sampling; default 15 ms, 75 ms to compare, 4 s if sustained; may
+                             be EVT_FOREVER */
     int64_t timeout_ns;   /* for one run of the work; default 10 s; may be EVT_FOREVER */
-    double target_noise;  /* stop once the median's interval is within this share; default 0.005 */
+    double target_noise;  /* stop once the samples fix the median to this share, and warn if they
+                             never do; by default, stop at 0.005 and warn above 0.02 */
+    double margin;        /* to compare: a smaller share is no difference; default 0.01 */
 } evt_bench_options;
 
 /* Times are calibrated where that applied, and never below zero. */
@@ -434,8 +450,8 @@ typedef struct evt_bench_stats {
     uint32_t warnings;   /* EVT_WARNING_ bits */
     int32_t stop_reason; /* an EVT_STOP_ value */
     uint64_t count;
-    double median_ms;
-    double median_low_ms; /* the median's 95% confidence interval */
+    double median_ms;     /* between the clock's steps, where the samples span only a few */
+    double median_low_ms; /* the median's 95% interval, with the clock's and calibration's errors */
     double median_high_ms;
     double mean_ms;
     double min_ms;
@@ -445,7 +461,25 @@ typedef struct evt_bench_stats {
     double p99_ms;
     double raw_median_ms; /* as the events read */
     double offset_ms;     /* what calibration took off each sample */
+    double clock_mhz;     /* the SM clock during the samples; 0 if it cannot be read */
+    double clock_step_ms; /* the step of the clock that times events */
 } evt_bench_stats;
+
+typedef struct evt_comparison {
+    uint32_t size;
+    int32_t verdict;     /* an EVT_VERDICT_ value */
+    uint32_t applied;    /* EVT_APPLIED_ bits */
+    uint32_t warnings;   /* EVT_WARNING_ bits, of either side */
+    int32_t stop_reason; /* an EVT_STOP_ value; converged means sure */
+    uint32_t reserved;
+    uint64_t rounds;    /* each has one sample of each side */
+    double baseline_ms; /* the two medians */
+    double candidate_ms;
+    double ratio;     /* the candidate's time over the baseline's; NaN if either had no work */
+    double ratio_low; /* its 99% interval, however often it is read; 0 to infinity at first */
+    double ratio_high;
+    double clock_mhz; /* as in evt_bench_stats */
+} evt_comparison;
 
 /* [driver] `options` may be NULL. A gated run has a watchdog thread. */
 EVT_API evt_status evt_bench_create(evt_stream stream, const evt_bench_options* options,
@@ -462,7 +496,16 @@ EVT_API evt_status evt_bench_next(evt_bench bench, int32_t* more);
  */
 EVT_API evt_status evt_bench_start(evt_bench bench);
 
-/* [never blocks] Statistics of the samples so far. NOT_READY before the first. */
+/* [never blocks] With EVT_BENCH_COMPARE, after each evt_bench_next: which work to queue, 0 for the
+ * baseline or 1 for the candidate. Without that flag, and on failure, it is 0. */
+EVT_API evt_status evt_bench_side(evt_bench bench, int32_t* side);
+
+/* [never blocks] The comparison so far. NOT_READY before each side has a sample, and
+ * INVALID_ARGUMENT without EVT_BENCH_COMPARE. */
+EVT_API evt_status evt_bench_comparison(evt_bench bench, evt_comparison* comparison);
+
+/* [never blocks] Statistics of the samples so far. NOT_READY before the first. In a comparison,
+ * this and evt_bench_samples give the candidate's. */
 EVT_API evt_status evt_bench_result(evt_bench bench, evt_bench_stats* stats);
 
 /* [never blocks] The samples in the order taken. `count` becomes the number written, or with a

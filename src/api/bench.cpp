@@ -8,14 +8,21 @@ namespace {
 
 constexpr uint32_t kBenchFlags = EVT_BENCH_COLD | EVT_BENCH_FLUSH_BY_WRITING |
                                  EVT_BENCH_MANUAL_START | EVT_BENCH_NO_GATE |
-                                 EVT_BENCH_NO_CALIBRATION;
+                                 EVT_BENCH_NO_CALIBRATION | EVT_BENCH_COMPARE | EVT_BENCH_SUSTAINED;
 
 evt_bench_stats stats_without_times() {
     evt_bench_stats stats{};
     stats.median_ms = stats.median_low_ms = stats.median_high_ms = stats.mean_ms = kNoTime;
     stats.min_ms = stats.max_ms = stats.q1_ms = stats.q3_ms = stats.p99_ms = kNoTime;
-    stats.raw_median_ms = stats.offset_ms = kNoTime;
+    stats.raw_median_ms = stats.offset_ms = stats.clock_step_ms = kNoTime;
     return stats;
+}
+
+evt_comparison comparison_without_times() {
+    evt_comparison comparison{};
+    comparison.baseline_ms = comparison.candidate_ms = kNoTime;
+    comparison.ratio = comparison.ratio_low = comparison.ratio_high = kNoTime;
+    return comparison;
 }
 
 } // namespace
@@ -42,6 +49,26 @@ evt_status evt_bench_next(evt_bench bench, int32_t* more) {
 evt_status evt_bench_start(evt_bench bench) {
     return enter(__func__, [&] {
         return with(bench_table, bench, [](Bench& found) { return found.start(); });
+    });
+}
+
+evt_status evt_bench_side(evt_bench bench, int32_t* side) {
+    return enter(__func__, [&] {
+        EVT_TRY(reset(side, "side", 0));
+        return with(bench_table, bench, [&](const Bench& found) {
+            *side = found.side();
+            return EVT_OK;
+        });
+    });
+}
+
+evt_status evt_bench_comparison(evt_bench bench, evt_comparison* comparison) {
+    return enter(__func__, [&] {
+        return fill_struct(comparison, "comparison", comparison_without_times(),
+                           [&](evt_comparison& filled) {
+                               return with(bench_table, bench,
+                                           [&](Bench& found) { return found.comparison(filled); });
+                           });
     });
 }
 

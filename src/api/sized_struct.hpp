@@ -22,6 +22,8 @@ inline constexpr size_t kFirstSize<evt_bench_options> = 48;
 template <>
 inline constexpr size_t kFirstSize<evt_bench_stats> = 112;
 template <>
+inline constexpr size_t kFirstSize<evt_comparison> = 80;
+template <>
 inline constexpr size_t kFirstSize<evt_trace_options> = 24;
 template <>
 inline constexpr size_t kFirstSize<evt_trace_counts> = 48;

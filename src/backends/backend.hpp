@@ -34,12 +34,26 @@ public:
     // Holds the stream until the word has reached `ticket`, counting with wrap-around.
     virtual Status wait_at_gate(Native stream, GateWord& gate, uint32_t ticket) = 0;
 
-    virtual Status flush_cache(Native stream, bool by_writing) = 0;
+    // Each `prepare` may block, so it comes before any gate is closed; the launches below it then
+    // do not. It gives UNSUPPORTED if the driver will not run them.
 
-    // May block, so it comes before any gate is closed; the launches then do not.
-    virtual Status prepare_empty_kernels() = 0;
+    virtual Status prepare_flush() = 0;
+    virtual Status flush_cache(Native stream, bool by_writing) = 0;
+    // At once, and in no stream's order: lets a flush evict lines that were loaded to stay.
+    virtual Status unpin_cache() = 0;
+
+    virtual Status prepare_kernels() = 0;
     virtual Status launch_empty_kernel(Native stream) = 0;
+    // Takes every thread of the device for `ns`, and so twice as long beside any other kernel.
+    virtual Status launch_device_filler(Native stream, int64_t ns) = 0;
+
+    virtual Status prepare_empty_kernel_graph() = 0;
     virtual Status launch_empty_kernel_graph(Native stream) = 0;
+
+    virtual Status prepare_clock_reader(double& rated_mhz) = 0;
+    virtual Status launch_clock_reader(Native stream) = 0;
+    // The SM clock as the latest reader to finish saw it, or 0.
+    virtual double last_clock_mhz() = 0;
 
 protected:
     ~Instruments() = default;

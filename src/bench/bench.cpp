@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "bench/calibration.hpp"
-
 namespace gpuevent {
 
 constinit BenchTable bench_table;
@@ -14,14 +12,23 @@ constexpr int64_t kWarmupTime = 2 * kMillisecond;
 // Long enough that a garbage collection or a busy machine is not taken for a blocked call.
 constexpr int64_t kLeastGatePatience = 100 * kMillisecond;
 constexpr int64_t kMostGatePatience = 2 * kSecond;
+// A card changes its clock about every 10 ms at most.
+constexpr int64_t kClockReadingInterval = kMillisecond;
+// Under load, samples that agree may all be from one swing of the clock.
+constexpr int64_t kShortestUnderLoad = 2 * kSecond;
+
+EVT_FAILS Status fail_no_sample() {
+    return fail(EVT_ERROR_NOT_READY,
+                "the bench has no sample yet; call evt_bench_next until `more` is 0");
+}
 
 } // namespace
 
 Bench::Bench(Extra& /*extra*/, StreamLink stream, const BenchPlan& plan)
     : plan_(plan),
-      flush_(stream.context().instruments() != nullptr ? plan.flush : Flush::kNone),
       sampler_(std::move(stream), plan.timeout_ns),
-      samples_(plan.target_noise) {}
+      // Processes that run a collective together must take the same turns.
+      turns_(plan.compare, plan.fixed_calls ? 0 : static_cast<uint64_t>(now_ns())) {}
 
 Status Bench::next(bool& more) {
     const Lock lock(mutex_);
@@ -47,114 +54,202 @@ Status Bench::start() {
 }
 
 Status Bench::advance() {
-    if (step_ == Step::kRunning) EVT_TRY(end_run());
-    if (stop_reason_ != EVT_STOP_NONE) return EVT_OK;
-    if (cadence_.run_up > 0 && run_up_ != RunUp::kBlocks && now_ns() < run_up_ends_at_) {
+    if (step_ == Step::kRunning) {
+        EVT_TRY(end_run());
+        announced_side_.store(0);
+        if (stop_reason_ != EVT_STOP_NONE) return EVT_OK;
+        EVT_TRY(begin_turn());
+    }
+    announced_side_.store(turns_.side());
+    if (cadence_.run_up > 0 && now_ns() < run_up_ends_at_) {
         --cadence_.run_up;
-        run_up_ = RunUp::kTried;
-        return sampler_.begin_run_up(flush_);
+        // A load's run-up is too long to wait behind a gate.
+        if (!plan_.sustained) run_up_ = RunUp::kTried;
+        return sampler_.begin_run_up(corrections_.flush, !plan_.sustained);
     }
     step_ = Step::kAdmitted;
     return plan_.manual_start ? EVT_OK : begin_run();
 }
 
+Status Bench::begin_turn() {
+    const Side& side = sides_[turns_.side()];
+    const int64_t shortest_ns =
+        std::min(sides_[0].latest_ns, sides_[plan_.compare ? 1 : 0].latest_ns);
+    cadence_ = {};
+    if (shortest_ns >= 0 && !side.inspector.is_active()) {
+        cadence_ =
+            Cadence::after(side.latest_ns, shortest_ns, plan_, sampler_.is_gated(), ++turns_taken_);
+    }
+    if (run_up_ == RunUp::kBlocks) cadence_.run_up = 0;
+    run_up_ends_at_ = now_ns() + cadence_.run_up_time;
+
+    clock_reader_queued_ = corrections_.rated_mhz > 0 && now_ns() >= next_clock_reading_at_;
+    if (!clock_reader_queued_) return EVT_OK;
+    next_clock_reading_at_ = now_ns() + kClockReadingInterval;
+    return sampler_.launch(&Instruments::launch_clock_reader);
+}
+
 Status Bench::begin_run() {
-    if (!sampling_) run_began_at_ = now_ns();
+    run_began_at_ = now_ns();
     step_ = Step::kRunning;
-    return sampler_.begin(sampling_ ? flush_ : Flush::kNone);
+    return sampler_.begin(corrections_.flush);
 }
 
 Status Bench::end_run() {
-    if (!sampling_) host_time_of_run_ = now_ns() - run_began_at_;
     step_ = Step::kBetweenRuns;
-    QueuedSample latest;
-    EVT_TRY(sampler_.end(latest));
-    const bool lost_gate = (applied_ & EVT_APPLIED_GATE) != 0 && !sampler_.is_gated();
-    if (sampling_ && !lost_gate) return collect(std::move(latest));
+    Run run{.sample = {},
+            .side = &sides_[turns_.side()],
+            .ends_round = turns_.is_last_of_round(),
+            .follows_clock_reader = clock_reader_queued_};
+    turns_.advance();
+    EVT_TRY(sampler_.stop(run.sample));
+    if (stage_ == Stage::kWarmUp) return end_warmup_run(run);
 
-    unread_ = {};
-    cadence_ = {};
-    double ms = 0;
-    EVT_TRY(sampler_.await(std::move(latest), ms));
-    if (lost_gate) return begin_sampling();
-    // The first run may compile or load, so it does not count as time spent warming up.
-    if (++warmup_runs_ == 1) stage_began_at_ = now_ns();
-    return is_warm() ? begin_sampling() : EVT_OK;
+    EVT_TRY(run.side->inspector.queue_behind_sample(sampler_));
+    sampler_.open_gate(run.side->inspector.gate_hold_ns());
+    const bool lost_gate = corrections_.calibration.gated && !sampler_.is_gated();
+    return lost_gate ? go_on_without_gate(run) : collect(std::move(run));
 }
 
-Status Bench::collect(QueuedSample latest) {
-    if (unread_.stop) EVT_TRY(read_sample(std::move(unread_)));
-    if (cadence_.overlaps && stop_reason_ == EVT_STOP_NONE &&
-        limit_at(samples_.size() + 1) == EVT_STOP_NONE) {
-        unread_ = std::move(latest);
+Status Bench::end_warmup_run(const Run& run) {
+    host_time_of_run_ = std::max(host_time_of_run_, now_ns() - run_began_at_);
+    double ms = 0;
+    EVT_TRY(sampler_.await(run.sample, ms));
+    if (!run.ends_round) return EVT_OK;
+    // The first run may compile or load, so it does not count as time spent warming up.
+    if (++warmup_rounds_ == 1) stage_began_at_ = now_ns();
+    const int64_t warm_up_ns = now_ns() - stage_began_at_;
+    if (warmup_rounds_ < plan_.max_warmup_runs &&
+        (warmup_rounds_ < plan_.min_warmup_runs || warm_up_ns < kWarmupTime)) {
+        host_time_of_run_ = 0;
         return EVT_OK;
     }
-    return read_sample(std::move(latest));
-}
-
-Status Bench::read_sample(QueuedSample sample) {
-    double ms = 0;
-    EVT_TRY(sampler_.await(std::move(sample), ms));
+    EVT_TRY(prepare_sampling());
     const Lock lock(results_mutex_);
-    EVT_TRY(samples_.add(ms));
-    if (stop_reason_ == EVT_STOP_NONE) stop_reason_ = reason_to_stop();
-    // A caller that resets its inputs needs the last run to be over.
-    if (sampler_.is_gated() && !plan_.manual_start) {
-        const size_t count = samples_.size();
-        cadence_ =
-            Cadence::after(to_ns(samples_.calibrated(count - 1)), flush_ != Flush::kNone, count);
-        run_up_ends_at_ = now_ns() + 2 * Cadence::kRunUpTime;
-    }
+    stage_ = plan_.sustained && !plan_.fixed_calls ? Stage::kLoad : Stage::kSampling;
+    unsettled_ = plan_.sustained && warm_up_ns < 2 * Settling::kPeriod;
+    restart_sampling();
     return EVT_OK;
 }
 
-bool Bench::is_warm() const {
-    return warmup_runs_ >= plan_.max_warmup_runs ||
-           (warmup_runs_ >= plan_.min_warmup_runs && now_ns() - stage_began_at_ >= kWarmupTime);
+// Gated and ungated samples do not mix, so they start again, unless that would take more runs than
+// the caller has fixed.
+Status Bench::go_on_without_gate(const Run& spoiled) {
+    for (Side& side : sides_) side.inspector = {};
+    EVT_TRY(read_unread());
+    double ms = 0;
+    EVT_TRY(plan_.fixed_calls ? read(spoiled) : sampler_.await(spoiled.sample, ms));
+    EVT_TRY(prepare_sampling());
+    if (plan_.fixed_calls) return EVT_OK;
+    turns_.begin_round();
+    const Lock lock(results_mutex_);
+    restart_sampling();
+    return EVT_OK;
 }
 
-// Comes again if the gate is lost, since gated and ungated samples do not mix.
-Status Bench::begin_sampling() {
+Status Bench::prepare_sampling() {
     // Work that waits for its own previous run blocks behind the gate only in a run-up.
     const bool retry = run_up_ == RunUp::kTried;
     if (retry) run_up_ = RunUp::kBlocks;
-    if ((!std::exchange(sampling_, true) || retry) && plan_.gate) {
+    if ((stage_ == Stage::kWarmUp || retry) && plan_.gate) {
         EVT_TRY(sampler_.add_gate(
             std::clamp(4 * host_time_of_run_, kLeastGatePatience, kMostGatePatience)));
     }
-    double empty_interval = 0;
-    double offset = 0;
-    const bool was_gated = sampler_.is_gated();
-    EVT_TRY(measure_empty_interval(sampler_, empty_interval));
-    if (sampler_.is_gated() && plan_.calibration) {
-        EVT_TRY(calibrated_offset(sampler_, flush_, offset));
-    }
-    if (was_gated && !sampler_.is_gated())
-        EVT_TRY(measure_empty_interval(sampler_, empty_interval));
-
+    Corrections ready;
+    EVT_TRY(Corrections::prepare(plan_, sampler_, ready));
     const Lock lock(results_mutex_);
-    warnings_ = sampler_.gate_was_forced() ? EVT_WARNING_GATE_OPENED : 0;
-    applied_ = (sampler_.is_gated() ? EVT_APPLIED_GATE : 0) |
-               (offset > 0 ? EVT_APPLIED_CALIBRATION : 0) |
-               (flush_ != Flush::kNone ? EVT_APPLIED_FLUSH : 0);
-    samples_.restart(offset, empty_interval);
-    next_precision_check_ = plan_.min_samples_to_converge;
-    stage_began_at_ = now_ns();
+    corrections_ = ready;
+    for (Side& side : sides_) {
+        side.inspector = Inspector(ready.inspection, ready.calibration);
+        side.latest_ns = -1;
+        side.samples.set_calibration(ready.calibration);
+    }
     return EVT_OK;
 }
 
-int32_t Bench::limit_at(size_t count) const {
-    if (count >= plan_.max_samples) return EVT_STOP_SAMPLE_LIMIT;
+// With results_mutex_ held.
+void Bench::restart_sampling() {
+    for (Side& side : sides_) side.samples.clear();
+    clock_log_.restart(corrections_.rated_mhz);
+    stop_reason_ = EVT_STOP_NONE;
+    settling_ = {};
+    next_clock_reading_at_ = 0;
+    next_check_ = plan_.min_samples_to_converge;
+    stage_began_at_ = now_ns();
+}
+
+Status Bench::collect(Run latest) {
+    EVT_TRY(read_unread());
+    const bool may_be_last =
+        stop_reason_ != EVT_STOP_NONE || (stage_ == Stage::kSampling && latest.ends_round &&
+                                          limit_at(rounds() + 1) != EVT_STOP_NONE);
+    if (may_be_last || !cadence_.overlaps) return read(latest);
+    unread_ = std::move(latest);
+    return EVT_OK;
+}
+
+Status Bench::read_unread() {
+    return unread_.side != nullptr ? read(std::exchange(unread_, {})) : EVT_OK;
+}
+
+Status Bench::read(const Run& run) {
+    Side& side = *run.side;
+    double ms = 0;
+    EVT_TRY(sampler_.await(run.sample, ms));
+    if (stop_reason_ != EVT_STOP_NONE) return EVT_OK; // it was queued before the bench knew that
+    EVT_TRY(side.inspector.learn(sampler_, run.sample, ms));
+    const double clock_mhz =
+        run.follows_clock_reader ? sampler_.instruments()->last_clock_mhz() : 0;
+    side.latest_ns = to_ns(std::max(ms - corrections_.calibration.kernel_offset, 0.0));
+
+    const Lock lock(results_mutex_);
+    if (stage_ == Stage::kLoad) {
+        follow_load(run, ms, clock_mhz);
+        return EVT_OK;
+    }
+    EVT_TRY(side.samples.add(ms));
+    side.samples.set_findings(side.inspector.findings());
+    EVT_TRY(clock_log_.add(clock_mhz));
+    if (run.ends_round) stop_reason_ = reason_to_stop();
+    return EVT_OK;
+}
+
+// With results_mutex_ held. Where the clock cannot be read, the times themselves show it.
+void Bench::follow_load(const Run& run, double raw_ms, double clock_mhz) {
+    const int64_t load_ns = now_ns() - stage_began_at_;
+    if (clock_mhz > 0) settling_.add(load_ns, clock_mhz);
+    if (corrections_.rated_mhz == 0 && run.side == sides_.data()) settling_.add(load_ns, raw_ms);
+    unsettled_ = !settling_.has_settled();
+    if (!run.ends_round || (unsettled_ && load_ns < Settling::kLongestLoad)) return;
+    stage_ = Stage::kSampling;
+    restart_sampling();
+}
+
+size_t Bench::rounds() const {
+    const size_t baseline = sides_[0].samples.size();
+    return plan_.compare ? std::min(baseline, sides_[1].samples.size()) : baseline;
+}
+
+int32_t Bench::limit_at(size_t rounds) const {
+    if (rounds >= plan_.max_samples) return EVT_STOP_SAMPLE_LIMIT;
     const bool late = now_ns() >= deadline_after(stage_began_at_, plan_.max_time_ns);
-    return late && count >= plan_.min_samples ? EVT_STOP_TIME_LIMIT : EVT_STOP_NONE;
+    return late && rounds >= plan_.min_samples ? EVT_STOP_TIME_LIMIT : EVT_STOP_NONE;
+}
+
+bool Bench::is_good_enough() {
+    if (!plan_.compare) return sides_[0].samples.is_precise(plan_.target_noise);
+    evt_comparison comparison{};
+    SampleSet::compare(sides_[0].samples, sides_[1].samples, plan_.margin, comparison);
+    return comparison.verdict != EVT_VERDICT_UNSURE;
 }
 
 int32_t Bench::reason_to_stop() {
-    const size_t count = samples_.size();
-    if (count >= next_precision_check_ && count < plan_.max_samples) {
+    const size_t count = rounds();
+    const bool too_soon = plan_.sustained && now_ns() - stage_began_at_ < kShortestUnderLoad;
+    if (count >= next_check_ && count < plan_.max_samples && !too_soon) {
         // Ever more rarely, since each check sorts the samples.
-        next_precision_check_ = count + count / 4;
-        if (samples_.is_precise()) return EVT_STOP_CONVERGED;
+        next_check_ = count + count / 4;
+        if (is_good_enough()) return EVT_STOP_CONVERGED;
     }
     return limit_at(count);
 }
@@ -175,24 +270,49 @@ Status Bench::repeat_failure() const {
                           status_name(failure_));
 }
 
+template <class Result>
+void Bench::describe_run(Result& result) {
+    const SmClockLog::Summary clock = clock_log_.summarise();
+    result.applied = corrections_.applied;
+    result.warnings |= corrections_.warnings | (clock.throttled ? EVT_WARNING_THROTTLED : 0);
+    result.stop_reason = stop_reason_;
+    result.clock_mhz = clock.mhz;
+}
+
 Status Bench::result(evt_bench_stats& stats) {
     const Lock lock(results_mutex_);
-    if (samples_.size() == 0) {
-        return fail(EVT_ERROR_NOT_READY,
-                    "the bench has no sample yet; call evt_bench_next until `more` is 0");
+    if (reported_samples().size() == 0) return fail_no_sample();
+    reported_samples().summarise(plan_.tolerable_noise, stats);
+    describe_run(stats);
+    if (plan_.sustained) {
+        // A settled card still swings, too slowly for the samples to average that out.
+        stats.median_low_ms = std::min(stats.median_low_ms, stats.q1_ms);
+        stats.median_high_ms = std::max(stats.median_high_ms, stats.q3_ms);
+        stats.warnings &= ~uint32_t{EVT_WARNING_DRIFT};
+        if (unsettled_) stats.warnings |= EVT_WARNING_DRIFT;
     }
-    stats.applied = applied_;
-    stats.warnings = warnings_;
-    stats.stop_reason = stop_reason_;
-    samples_.summarise(stats);
+    return EVT_OK;
+}
+
+Status Bench::comparison(evt_comparison& comparison) {
+    if (!plan_.compare) {
+        return fail(EVT_ERROR_INVALID_ARGUMENT,
+                    "this bench compares nothing; create it with EVT_BENCH_COMPARE");
+    }
+    const Lock lock(results_mutex_);
+    if (rounds() == 0) return fail_no_sample();
+    SampleSet::compare(sides_[0].samples, sides_[1].samples, plan_.margin, comparison);
+    describe_run(comparison);
+    if (unsettled_) comparison.warnings |= EVT_WARNING_DRIFT;
     return EVT_OK;
 }
 
 size_t Bench::copy_samples(std::span<double> ms) {
     const Lock lock(results_mutex_);
-    if (ms.empty()) return samples_.size();
-    const size_t count = std::min(ms.size(), samples_.size());
-    for (size_t index = 0; index < count; ++index) ms[index] = samples_.calibrated(index);
+    SampleSet& samples = reported_samples();
+    if (ms.empty() || samples.size() == 0) return samples.size();
+    const size_t count = std::min(ms.size(), samples.size());
+    samples.copy_calibrated(ms.first(count));
     return count;
 }
 

@@ -1,70 +1,112 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "base/mutex.hpp"
 #include "bench/bench_plan.hpp"
 #include "bench/cadence.hpp"
+#include "bench/corrections.hpp"
+#include "bench/inspector.hpp"
 #include "bench/sample_set.hpp"
 #include "bench/sampler.hpp"
+#include "bench/settling.hpp"
+#include "bench/sm_clock.hpp"
+#include "bench/turns.hpp"
 #include "handles/handle_table.hpp"
 
 namespace gpuevent {
 
-// The loop that the caller drives: warm-up runs, calibration, then samples until a rule says stop.
+// The loop that the caller drives: warm-up runs, calibration, a load if it is to be sustained, then
+// samples until a rule says stop. A comparison does each of these for two sides in turns.
 class Bench : public TableObject, Immovable {
 public:
     Bench(Extra& extra, StreamLink stream, const BenchPlan& plan);
 
     [[nodiscard]] Status next(bool& more);
     [[nodiscard]] Status start();
+    [[nodiscard]] int32_t side() const { return announced_side_.load(); }
     [[nodiscard]] Status result(evt_bench_stats& stats);
+    [[nodiscard]] Status comparison(evt_comparison& comparison);
     // With no room at all, returns how many there are.
     size_t copy_samples(std::span<double> ms);
 
     void cancel() { sampler_.cancel(); }
 
 private:
+    enum class Stage : uint8_t { kWarmUp, kLoad, kSampling };
     enum class Step : uint8_t { kBetweenRuns, kAdmitted, kRunning };
     enum class RunUp : uint8_t { kUntried, kTried, kBlocks };
 
+    struct Side {
+        Inspector inspector;
+        int64_t latest_ns = -1; // negative until a sample has been read
+        SampleSet samples;      // one of the results
+    };
+
+    // A timed run that is queued.
+    struct Run {
+        QueuedSample sample;
+        Side* side = nullptr;
+        bool ends_round = false;
+        bool follows_clock_reader = false;
+    };
+
     Status advance();
+    Status begin_turn();
     Status begin_run();
     Status end_run();
-    Status collect(QueuedSample latest);
-    Status read_sample(QueuedSample sample);
-    [[nodiscard]] bool is_warm() const;
-    Status begin_sampling();
-    [[nodiscard]] int32_t limit_at(size_t count) const;
+    Status end_warmup_run(const Run& run);
+    Status go_on_without_gate(const Run& spoiled);
+    Status prepare_sampling();
+    void restart_sampling();
+    Status collect(Run latest);
+    Status read_unread();
+    Status read(const Run& run);
+    void follow_load(const Run& run, double raw_ms, double clock_mhz);
+    [[nodiscard]] size_t rounds() const;
+    [[nodiscard]] int32_t limit_at(size_t rounds) const;
+    bool is_good_enough();
     int32_t reason_to_stop();
     Status end_on_failure(Status status);
     [[nodiscard]] Status repeat_failure() const;
+    SampleSet& reported_samples() { return sides_[plan_.compare ? 1 : 0].samples; }
+    template <class Result>
+    void describe_run(Result& result);
 
     const BenchPlan plan_;
-    const Flush flush_;
     Mutex mutex_; // held across waits for the GPU
     Sampler sampler_;
-    QueuedSample unread_;
-    Cadence cadence_;
-    RunUp run_up_ = RunUp::kUntried;
-    int64_t run_up_ends_at_ = 0; // a host that is slower than the work gains nothing by going on
-    Step step_ = Step::kBetweenRuns;
-    bool sampling_ = false;
-
-    uint32_t warmup_runs_ = 0;
-    int64_t run_began_at_ = 0;
-    int64_t host_time_of_run_ = 0; // how long the caller took over the last warm-up run
+    Turns turns_;
+    std::atomic<int32_t> announced_side_{0};
+    Stage stage_ = Stage::kWarmUp;
     int64_t stage_began_at_ = 0;
-    size_t next_precision_check_ = 0;
+    Step step_ = Step::kBetweenRuns;
+    Run unread_;
+    uint64_t turns_taken_ = 0;
+    Cadence cadence_; // of this turn
+
+    RunUp run_up_ = RunUp::kUntried;
+    int64_t run_up_ends_at_ = 0;
+
+    uint32_t warmup_rounds_ = 0;
+    int64_t run_began_at_ = 0;
+    int64_t host_time_of_run_ = 0; // the longest that the caller took in the last warm-up round
+    int64_t next_clock_reading_at_ = 0;
+    bool clock_reader_queued_ = false;
+    Settling settling_;
+    size_t next_check_ = 0; // the round at which to ask again whether the result is good enough
 
     Status failure_ = EVT_OK;
     int32_t driver_error_ = 0;
 
-    // Changed only with both mutexes held, so that another thread can read the progress at once.
+    // The results change only with both mutexes held, so that another thread can read the progress
+    // at once.
     Mutex results_mutex_;
-    SampleSet samples_;
-    uint32_t applied_ = 0;
-    uint32_t warnings_ = 0;
+    std::array<Side, 2> sides_;
+    Corrections corrections_;
+    SmClockLog clock_log_;
+    bool unsettled_ = false;
     int32_t stop_reason_ = EVT_STOP_NONE;
 };
 

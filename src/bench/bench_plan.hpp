@@ -14,6 +14,9 @@ struct BenchPlan {
     bool manual_start;
     bool gate;
     bool calibration;
+    bool compare;
+    bool sustained;
+    bool fixed_calls; // nothing that is measured may change how often the work runs
     uint32_t min_warmup_runs;
     uint32_t max_warmup_runs;
     uint32_t min_samples;
@@ -22,6 +25,8 @@ struct BenchPlan {
     int64_t max_time_ns;
     int64_t timeout_ns;
     double target_noise;
+    double tolerable_noise;
+    double margin;
 };
 
 } // namespace gpuevent

@@ -3,87 +3,151 @@
 #include <algorithm>
 #include <array>
 
+#include "base/mutex.hpp"
 #include "bench/statistics.hpp"
 
 namespace gpuevent {
 namespace {
 
+constexpr double kNanosecondMs = 1e-6;
 // Others' work on the device shows as spread, and would spoil the offset for good.
 constexpr double kLargestSpread = 0.25;
+// A GPU notices that a kernel has ended only every tenth of the offset or so. That rounds each
+// kernel's time its own way in each process, and no number of samples shows it.
+constexpr double kRoundingShareOfOffset = 0.05;
+// With a step above this, a few readings say little.
+constexpr double kCoarseStepMs = 100e-6;
+constexpr size_t kMostReadings = 201;
 
-struct Offsets final : Attachment {
+struct KnownCalibrations final : Attachment {
     static constexpr Key kKey = kCalibration;
-    explicit Offsets(Context& /*context*/) {}
-    std::atomic<double> by_flush[3] = {}; // 0 until measured
+    explicit KnownCalibrations(Context& /*context*/) {}
+
+    std::atomic<double> step{0};
+    Mutex mutex;
+    Calibration by_flush[3];
 };
 
 using Launch = Status (Instruments::*)(Native);
 
-Status time_launch(Sampler& sampler, Flush flush, bool use_gate, Launch launch, double& ms) {
-    EVT_TRY(sampler.begin(flush, use_gate));
-    if (launch != nullptr) {
-        StreamUse stream;
-        EVT_TRY(sampler.stream().open(stream));
-        EVT_TRY((stream.context->instruments()->*launch)(stream.native));
-    }
+struct Trial {
+    Launch launch = nullptr;
+    Flush flush = Flush::kNone;
+    bool use_gate = true;
+    int64_t host_pause_ns = 0;
+};
+
+Status time_once(Sampler& sampler, const Trial& trial, double& ms) {
+    EVT_TRY(sampler.begin(trial.flush, trial.use_gate));
+    if (trial.launch != nullptr) EVT_TRY(sampler.launch(trial.launch));
+    busy_wait(trial.host_pause_ns);
     QueuedSample sample;
-    EVT_TRY(sampler.end(sample));
-    return sampler.await(std::move(sample), ms);
+    EVT_TRY(sampler.stop(sample));
+    sampler.open_gate();
+    return sampler.await(sample, ms);
 }
 
-// `median` is 0 if the gate was lost, or the times spread too far to be trusted.
-template <size_t Count>
-Status steady_gated_time(Sampler& sampler, Flush flush, Launch launch, double& median) {
-    std::array<double, Count> times{};
-    // A first launch may load or upload something, which a gate would block.
-    EVT_TRY(time_launch(sampler, flush, false, launch, median));
-    median = 0;
-    for (double& time : times) {
-        EVT_TRY(time_launch(sampler, flush, true, launch, time));
-        if (!sampler.is_gated()) return EVT_OK;
+// Intervals that the host makes ever longer take many different values, all multiples of the step.
+Status measure_step(Sampler& sampler, double& step) {
+    std::array<double, 25> times{}; // the first stays 0, which is a multiple too
+    int64_t pause_ns = 0;
+    for (size_t index = 1; index < times.size(); ++index) {
+        pause_ns += 37 + pause_ns / 4;
+        EVT_TRY(time_once(sampler, {.use_gate = false, .host_pause_ns = pause_ns}, times[index]));
     }
     std::ranges::sort(times);
-    const double middle = quantile(times, 0.5);
-    if (quantile(times, 0.75) - quantile(times, 0.25) <= kLargestSpread * middle) median = middle;
+    step = common_step(times, kNanosecondMs);
+    return EVT_OK;
+}
+
+struct Reading {
+    Estimate median{};
+    double spread = 0;   // half of the range that holds nine in ten, beyond what the step explains
+    bool steady = false; // and gated throughout
+};
+
+Status read_often(Sampler& sampler, const Trial& trial, size_t count, double step,
+                  Reading& reading) {
+    std::array<double, kMostReadings> room{};
+    const std::span<double> times(room.data(), step > kCoarseStepMs ? room.size() : count);
+    for (double& time : times) EVT_TRY(time_once(sampler, trial, time));
+    std::ranges::sort(times);
+    const auto range = [&](double share) {
+        return std::max(quantile(times, 1 - share) - quantile(times, share) - step, 0.0);
+    };
+    reading.median = estimate_median(times, step);
+    reading.spread = std::min(range(0.05) / 2, 2 * range(0.25) + step); // whatever the outliers
+    reading.steady = sampler.is_gated() && range(0.25) <= kLargestSpread * reading.median.value;
+    return EVT_OK;
+}
+
+Status read_launch(Sampler& sampler, const Trial& trial, size_t count, double step,
+                   Reading& reading) {
+    // A first launch may load or upload something, which a gate would block.
+    double ms = 0;
+    EVT_TRY(
+        time_once(sampler, {.launch = trial.launch, .flush = trial.flush, .use_gate = false}, ms));
+    return read_often(sampler, trial, count, step, reading);
+}
+
+// Leaves `found` alone if the device is too busy.
+Status measure_offset(Sampler& sampler, Flush flush, Calibration& found) {
+    EVT_TRY(sampler.instruments()->prepare_empty_kernel_graph());
+    constexpr Launch kKernel = &Instruments::launch_empty_kernel;
+    Reading alone;
+    EVT_TRY(read_launch(sampler, {kKernel, flush}, 101, found.step, alone));
+    if (!alone.steady) return EVT_OK;
+    Reading warm = alone;
+    if (flush != Flush::kNone) EVT_TRY(read_launch(sampler, {kKernel}, 11, found.step, warm));
+    // A step is nothing once it is shared among the graph's kernels.
+    Reading graph;
+    EVT_TRY(read_launch(sampler, {&Instruments::launch_empty_kernel_graph}, 11, 0, graph));
+    const double in_graph =
+        (graph.median.value - warm.median.value) / (Instruments::kKernelsInGraph - 1);
+    if (!warm.steady || !graph.steady || in_graph <= 0 || in_graph >= alone.median.value)
+        return EVT_OK;
+    found.empty_kernel = alone.median.value;
+    found.kernel_offset = alone.median.value - in_graph;
+    found.offset_error = alone.median.half_width() +
+                         std::max(alone.spread, kRoundingShareOfOffset * found.kernel_offset);
+    return EVT_OK;
+}
+
+Status measure_empty_interval(Sampler& sampler, Calibration& found) {
+    Reading empty;
+    EVT_TRY(read_often(sampler, {}, 5, found.step, empty));
+    found.gated = sampler.is_gated();
+    found.empty_interval = empty.median.value;
     return EVT_OK;
 }
 
 } // namespace
 
-Status measure_empty_interval(Sampler& sampler, double& ms) {
-    std::array<double, 5> times{};
-    for (double& time : times) EVT_TRY(time_launch(sampler, Flush::kNone, true, nullptr, time));
-    std::ranges::sort(times);
-    // Gated, it is a constant, which others' work on the device can only lengthen.
-    ms = sampler.is_gated() ? times.front() : quantile(times, 0.5);
-    return EVT_OK;
-}
-
-Status calibrated_offset(Sampler& sampler, Flush flush, double& ms) {
-    Context& context = sampler.stream().context();
-    auto* offsets = context.attachment<Offsets>();
-    if (offsets == nullptr) return fail_out_of_memory();
-    std::atomic<double>& known = offsets->by_flush[static_cast<size_t>(flush)];
-    ms = known.load();
-    if (ms > 0) return EVT_OK;
-
-    EVT_TRY(context.instruments()->prepare_empty_kernels());
-    double alone = 0;
-    double graph = 0;
-    EVT_TRY(steady_gated_time<101>(sampler, flush, &Instruments::launch_empty_kernel, alone));
-    if (alone == 0) return EVT_OK;
-    double warm_alone = alone;
-    if (flush != Flush::kNone) {
-        EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel,
-                                      warm_alone));
-        if (warm_alone == 0) return EVT_OK;
+Status calibrate(Sampler& sampler, Flush flush, bool with_offset, Calibration& found) {
+    auto* known = sampler.stream().context().attachment<KnownCalibrations>();
+    if (known == nullptr) return fail_out_of_memory();
+    Calibration& kept = known->by_flush[static_cast<size_t>(flush)];
+    if (with_offset && sampler.is_gated()) {
+        const Lock lock(known->mutex);
+        found = kept;
+        if (found.has_offset()) return EVT_OK;
     }
-    EVT_TRY(steady_gated_time<11>(sampler, Flush::kNone, &Instruments::launch_empty_kernel_graph,
-                                  graph));
-    const double in_graph = (graph - warm_alone) / (Instruments::kKernelsInGraph - 1);
-    if (in_graph <= 0 || in_graph >= alone) return EVT_OK;
-    ms = alone - in_graph;
-    known.store(ms);
+
+    found = {.step = known->step.load()};
+    if (found.step == 0) {
+        EVT_TRY(measure_step(sampler, found.step));
+        known->step.store(found.step);
+    }
+    const bool was_gated = sampler.is_gated();
+    EVT_TRY(measure_empty_interval(sampler, found));
+    if (with_offset && sampler.is_gated()) {
+        EVT_TRY(unless_unsupported(measure_offset(sampler, flush, found)));
+    }
+    if (was_gated && !sampler.is_gated()) return measure_empty_interval(sampler, found);
+    if (found.has_offset()) {
+        const Lock lock(known->mutex);
+        kept = found;
+    }
     return EVT_OK;
 }
 

@@ -4,12 +4,23 @@
 
 namespace gpuevent {
 
-// The time between two events with nothing between them, as the sampler now takes it.
-[[nodiscard]] Status measure_empty_interval(Sampler& sampler, double& ms);
+// What a pair of events reads of known things, as a sampler now takes it. Times are in ms.
+struct Calibration {
+    [[nodiscard]] bool has_offset() const { return kernel_offset > 0; }
 
-// What a gated pair of events reads beyond the duration of the kernel between them: the gated time
-// of an empty kernel, less that kernel's time in a long graph. It is measured once for each context
-// and kind of flush. `ms` is 0 if the device was too busy to tell, or the gate is gone.
-[[nodiscard]] Status calibrated_offset(Sampler& sampler, Flush flush, double& ms);
+    bool gated = false;
+    double step = 0;           // of the clock that times events
+    double empty_interval = 0; // nothing between the events
+
+    // These are 0 without a gate, or if the device was too busy to tell.
+    double empty_kernel = 0;
+    // What a pair reads beyond a kernel's duration: the above, less that kernel's time in a graph.
+    double kernel_offset = 0;
+    double offset_error = 0;
+};
+
+// The step is measured once for each context, and the offset once for each kind of flush too. The
+// sampler may lose its gate meanwhile.
+[[nodiscard]] Status calibrate(Sampler& sampler, Flush flush, bool with_offset, Calibration& found);
 
 } // namespace gpuevent

@@ -1,82 +1,142 @@
 #include "bench/sample_set.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <numeric>
 
-#include "bench/statistics.hpp"
+#include "bench/ratio.hpp"
 
 namespace gpuevent {
 namespace {
 
-// A little over the 32 ns by which a GPU's timestamps step: no interval can be narrower.
-constexpr double kClockStepMs = 33e-6;
+// Closer than this, more samples are not worth taking.
+constexpr double kPreciseEnoughMs = 33e-6;
+// One kernel's readings flip between values 0.22 us apart, which is not worth a warning.
+constexpr double kSmallestNoiseMs = 250e-6;
+constexpr double kSmallestDriftMs = 300e-6;
 constexpr double kDriftShare = 0.02;
-constexpr double kSmallestDriftMs = 200e-6;
-// Even an empty kernel adds more than this to an empty interval.
-constexpr double kLeastWorkMs = 750e-6;
+// Even a memset of one word adds twice this to an empty interval.
+constexpr double kLeastWorkMs = 375e-6;
+// Where its memory happens to lie moves a kernel's time by this share from process to process.
+constexpr double kPlacementShare = 0.0025;
 
 } // namespace
-
-void SampleSet::restart(double offset_ms, double empty_interval_ms) {
-    offset_ms_ = offset_ms;
-    empty_interval_ms_ = empty_interval_ms;
-    raw_.clear();
-}
 
 Status SampleSet::add(double raw_ms) {
     if (scratch_.size() == raw_.size()) EVT_TRY(scratch_.push_back(0));
     return raw_.push_back(std::max(raw_ms, 0.0));
 }
 
-double SampleSet::calibrated(size_t index) const { return std::max(raw_[index] - offset_ms_, 0.0); }
-
-std::span<double> SampleSet::calibrated_copy() {
-    for (size_t index = 0; index < size(); ++index) scratch_[index] = calibrated(index);
+std::span<double> SampleSet::copy_to_scratch() {
+    std::ranges::copy(raw_, scratch_.begin());
     return {scratch_.begin(), size()};
 }
 
-std::span<double> SampleSet::sorted_copy() {
-    const std::span<double> copy = calibrated_copy();
-    std::ranges::sort(copy);
-    return copy;
+SampleSet::Centre SampleSet::find_centre() {
+    const std::span<double> sorted = copy_to_scratch();
+    std::ranges::sort(sorted);
+    Centre centre{estimate_median(sorted, calibration_.step), calibration_.kernel_offset, 0};
+    if (findings_.shows_other_streams(raw())) centre.warnings |= EVT_WARNING_OTHER_STREAMS;
+
+    const double empty = calibration_.empty_interval;
+    // Without a gate, the host's own time is in the interval, and varies.
+    const double least_work =
+        calibration_.gated ? kLeastWorkMs : std::max(2 * kLeastWorkMs, empty / 2);
+    const bool quicker_than_any_kernel =
+        centre.raw.high < calibration_.empty_kernel - 2 * calibration_.offset_error;
+    if (centre.raw.value < empty + least_work) {
+        centre.warnings |= EVT_WARNING_NO_WORK;
+    } else if (calibration_.has_offset() && (findings_.ends_in_copy || quicker_than_any_kernel)) {
+        centre.offset = empty; // no kernel had to start, so the events add only their own time
+    }
+    return centre;
 }
 
-bool SampleSet::is_precise(std::span<const double> sorted) const {
-    const double median = quantile(sorted, 0.5);
-    const Interval interval = median_interval_95(sorted);
-    return std::max(interval.high - median, median - interval.low) <=
-           std::max(target_noise_ * median, kClockStepMs);
+bool SampleSet::is_precise(double share) {
+    const Centre centre = find_centre();
+    return centre.raw.half_width() <= std::max(share * centre.median(), kPreciseEnoughMs);
 }
 
-bool SampleSet::is_precise() { return is_precise(sorted_copy()); }
+// Adds the errors that the scatter of the samples does not show.
+Interval SampleSet::full_interval(const Centre& centre) {
+    Interval interval{centre.raw.low, centre.raw.high};
+    if (size() >= 9) {
+        const Interval moved =
+            early_and_late_medians(copy_to_scratch(), size() / 3, calibration_.step);
+        if (moved.low < moved.high) {
+            interval = {std::min(interval.low, moved.low), std::max(interval.high, moved.high)};
+        }
+    }
+    const double error = calibration_.step / std::sqrt(static_cast<double>(size())) +
+                         calibration_.offset_error + kPlacementShare * centre.median();
+    return {centre.calibrated(interval.low - error), centre.calibrated(interval.high + error)};
+}
 
-void SampleSet::summarise(evt_bench_stats& stats) {
-    const std::span<double> sorted = sorted_copy();
-    const Interval interval = median_interval_95(sorted);
+void SampleSet::summarise(double tolerable_noise, evt_bench_stats& stats) {
+    const Centre centre = find_centre();
+    const std::span<double> sorted(scratch_.begin(), size());
+    for (double& sample : sorted) sample = centre.calibrated(sample);
     stats.count = size();
-    stats.median_ms = quantile(sorted, 0.5);
-    stats.median_low_ms = interval.low;
-    stats.median_high_ms = interval.high;
+    stats.median_ms = centre.median();
     stats.min_ms = sorted.front();
     stats.max_ms = sorted.back();
     const double mean =
         std::accumulate(sorted.begin(), sorted.end(), 0.0) / static_cast<double>(size());
     stats.mean_ms = std::clamp(mean, stats.min_ms, stats.max_ms); // despite rounding
-    stats.q1_ms = quantile(sorted, 0.25);
-    stats.q3_ms = quantile(sorted, 0.75);
-    stats.p99_ms = quantile(sorted, 0.99);
-    stats.offset_ms = offset_ms_;
-    if (!is_precise(sorted)) stats.warnings |= EVT_WARNING_NOISE;
+    // A median between two steps may lie outside quartiles that are on one.
+    stats.q1_ms = std::min(quantile(sorted, 0.25), stats.median_ms);
+    stats.q3_ms = std::max(quantile(sorted, 0.75), stats.median_ms);
+    stats.p99_ms = std::max(quantile(sorted, 0.99), stats.q3_ms);
+    stats.raw_median_ms = centre.raw.value;
+    stats.offset_ms = centre.offset;
+    stats.clock_step_ms = calibration_.step;
+    const Interval interval = full_interval(centre);
+    stats.median_low_ms = interval.low;
+    stats.median_high_ms = interval.high;
 
-    std::ranges::copy(raw_, sorted.begin());
-    std::ranges::sort(sorted);
-    stats.raw_median_ms = quantile(sorted, 0.5);
-    if (stats.raw_median_ms < empty_interval_ms_ + std::max(kLeastWorkMs, empty_interval_ms_ / 2)) {
-        stats.warnings |= EVT_WARNING_NO_WORK;
+    stats.warnings |= centre.warnings;
+    if (centre.raw.half_width() > std::max(tolerable_noise * stats.median_ms, kSmallestNoiseMs)) {
+        stats.warnings |= EVT_WARNING_NOISE;
     }
-    if (has_drifted(calibrated_copy(), std::max(kDriftShare * stats.median_ms, kSmallestDriftMs))) {
+    const double tolerance = std::max(kDriftShare * stats.median_ms, kSmallestDriftMs);
+    if (has_drifted(copy_to_scratch(), tolerance, calibration_.step)) {
         stats.warnings |= EVT_WARNING_DRIFT;
     }
+}
+
+void SampleSet::copy_calibrated(std::span<double> ms) {
+    const Centre centre = find_centre();
+    for (size_t index = 0; index < ms.size(); ++index) ms[index] = centre.calibrated(raw_[index]);
+}
+
+void SampleSet::compare(SampleSet& baseline, SampleSet& candidate, double margin,
+                        evt_comparison& comparison) {
+    const Centre before = baseline.find_centre();
+    const Centre after = candidate.find_centre();
+    comparison.rounds = std::min(baseline.size(), candidate.size());
+    comparison.baseline_ms = before.median();
+    comparison.candidate_ms = after.median();
+    comparison.warnings |= before.warnings | after.warnings;
+
+    Estimate ratio{std::numeric_limits<double>::quiet_NaN(), 0,
+                   std::numeric_limits<double>::infinity()};
+    if ((comparison.warnings & EVT_WARNING_NO_WORK) == 0 && before.median() > 0) {
+        const Calibration& calibration = baseline.calibration_;
+        ratio = estimate_ratio({baseline.raw(), before.offset}, {candidate.raw(), after.offset},
+                               calibration.step, {baseline.scratch_.begin(), comparison.rounds});
+        // An error in an offset that both share only stretches their difference. If they have
+        // different offsets, either may be the wrong one.
+        const double error = (std::abs(ratio.value - 1) * calibration.offset_error +
+                              std::abs(after.offset - before.offset)) /
+                             before.median();
+        ratio.low = std::max(0.0, ratio.low - error);
+        ratio.high += error;
+    }
+    comparison.ratio = ratio.value;
+    comparison.ratio_low = ratio.low;
+    comparison.ratio_high = ratio.high;
+    comparison.verdict = verdict_on(ratio, margin);
 }
 
 } // namespace gpuevent

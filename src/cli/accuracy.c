@@ -79,5 +79,9 @@ evt_status measure_accuracy(const test_rig* rig, accuracy_result* result) {
         RETURN_IF_FAILED(measure_row(rig, lengths_ns[i], result->kernel_overhead_us, row));
         result->passed = result->passed && row->passed;
     }
+    /* The longest work has given the clock the most time to rise. */
+    const evt_bench_stats* longest = &result->timings[TIMING_COUNT - 1].bench;
+    result->clock_step_ns = 1e6 * longest->clock_step_ms;
+    result->sm_clock_mhz = longest->clock_mhz > 0 ? longest->clock_mhz : NAN;
     return EVT_OK;
 }

@@ -20,6 +20,8 @@ typedef struct {
 
 typedef struct {
     double kernel_overhead_us; /* NaN where there is no calibration to find it with */
+    double clock_step_ns;
+    double sm_clock_mhz; /* NaN where it cannot be read */
     timing_row timings[TIMING_COUNT];
     bool passed;
 } accuracy_result;

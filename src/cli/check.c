@@ -21,6 +21,9 @@ static const struct {
     {EVT_WARNING_NOISE, "noise"},
     {EVT_WARNING_NO_WORK, "no_work"},
     {EVT_WARNING_GATE_OPENED, "gate_opened"},
+    {EVT_WARNING_THROTTLED, "throttled"},
+    {EVT_WARNING_OTHER_STREAMS, "other_streams"},
+    {EVT_WARNING_UNCORRECTED, "uncorrected"},
 };
 
 enum { WARNING_COUNT = sizeof warning_names / sizeof warning_names[0] };
@@ -77,6 +80,10 @@ static void print_result(const cli_options* options, const check_result* result)
     if (options->backend == EVT_BACKEND_AUTO && result->device.backend != EVT_BACKEND_CUDA) {
         printf("CUDA is not available here; gpuevent info says why.\n");
     }
+    printf("Clock step: %.0f ns\n", result->accuracy.clock_step_ns);
+    if (!isnan(result->accuracy.sm_clock_mhz)) {
+        printf("SM clock: %.0f MHz\n", result->accuracy.sm_clock_mhz);
+    }
     print_accuracy(&result->accuracy);
     printf("\nCost of a call, medians in nanoseconds:\n");
     for (int i = 0; i < CALL_COUNT; i++) {
@@ -119,6 +126,8 @@ static void json_result(const cli_options* options, const check_result* result) 
     json_close(&json, '}');
     json_bool(&json, "passed", result->accuracy.passed);
     json_number(&json, "kernel_overhead_us", result->accuracy.kernel_overhead_us);
+    json_number(&json, "clock_step_ns", result->accuracy.clock_step_ns);
+    json_number(&json, "sm_clock_mhz", result->accuracy.sm_clock_mhz);
     json_open(&json, "timings", '[');
     for (int i = 0; i < TIMING_COUNT; i++) json_timing(&json, &result->accuracy.timings[i]);
     json_close(&json, ']');

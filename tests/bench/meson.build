@@ -66,9 +66,12 @@ if timing_args.length() == 2
     'timing/synthetic.cpp',
     'timing/timing.cpp',
     'timing/typical.cpp',
+    'timing/verdicts.cpp',
+    'timing/intervals.cpp',
+    'timing/throttling.cpp',
   )
 else
-  message('gpuevent-bench lacks its timing and residue groups: they need cuBLAS and CUPTI')
+  message('gpuevent-bench lacks the groups that time kernels: they need cuBLAS and CUPTI')
 endif
 
 subdir('opencl') # adds to bench_sources, bench_deps and bench_args

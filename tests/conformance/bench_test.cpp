@@ -1,77 +1,38 @@
-// A busy machine can spoil any one run, so what rests on statistics is tried until it holds.
+// Benches of one piece of work, on every backend. A busy machine can lengthen any sample but cannot
+// shorten one, so times are checked from below, or against events that enclose them.
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <numeric>
 #include <optional>
 #include <thread>
 #include <vector>
 
-#include "support/stalls.hpp"
+#include "benching.hpp"
 #include "support/test.hpp"
 
 using namespace test;
 
 namespace {
 
-// Exactly this many samples, after one warm-up run.
-evt_bench_options fixed(uint32_t samples, uint32_t flags = 0) {
-    auto options = sized<evt_bench_options>();
-    options.flags = flags;
-    options.warmup_runs = 1;
-    options.min_samples = samples;
-    options.max_samples = samples;
-    return options;
-}
-
-struct Run {
-    evt_bench_stats stats = sized<evt_bench_stats>();
-    std::vector<double> samples;
-    size_t runs = 0;
-
-    [[nodiscard]] bool warns(uint32_t warning) const { return (stats.warnings & warning) != 0; }
-};
-
-struct Benching : OnDevice {
-    using Work = std::function<void(evt_bench, size_t)>;
-
-    [[nodiscard]] Run run(const evt_bench_options* options, const Work& work) const {
-        const Bench bench = make_bench(stream, options);
-        Run result;
-        for (int32_t more = 1; more != 0;) {
-            REQUIRE_OK(evt_bench_next(bench, &more));
-            if (more != 0) work(bench, result.runs++);
-        }
-        size_t count = 0;
-        REQUIRE_OK(evt_bench_result(bench, &result.stats));
-        REQUIRE_OK(evt_bench_samples(bench, nullptr, 0, &count));
-        result.samples.resize(count);
-        REQUIRE_OK(evt_bench_samples(bench, result.samples.data(), count, &count));
-        REQUIRE(count == result.stats.count);
-        return result;
-    }
-
-    [[nodiscard]] Run run(const evt_bench_options& options, int64_t length) const {
-        return run(&options, [&](evt_bench, size_t) { delay(length); });
-    }
-
-    void delay(int64_t ns) const { REQUIRE_OK(evt_stream_delay(stream, ns)); }
-};
+// OpenCL's device may be the busy machine's own CPU.
+bool delays_are_exact() { return !on_opencl(); }
 
 } // namespace
 
 TEST_CASE_METHOD(Benching, "A bench with no options times work of known length", "[bench]") {
-    Run result;
-    CHECK(eventually([&] {
-        result = run(nullptr, [&](evt_bench, size_t) { delay(2 * ms); });
-        return result.stats.median_ms < 3;
-    }));
+    const int64_t began = now_ns();
+    const Run result = run(nullptr, [&](evt_bench, size_t) { delay(2 * ms); });
+    const double wall_ms = static_cast<double>(now_ns() - began) / ms;
+    CHECK(std::accumulate(result.samples.begin(), result.samples.end(), 0.0) < wall_ms);
+    if (delays_are_exact()) CHECK(result.stats.median_ms < 3);
     CHECK(result.stats.min_ms >= 1.97);
     CHECK(result.stats.count >= 10);
     CHECK(result.runs >= result.stats.count + 2);
     CHECK(result.stats.stop_reason != EVT_STOP_NONE);
     CHECK(result.stats.stop_reason != EVT_STOP_FAILED);
     CHECK_FALSE(result.warns(EVT_WARNING_NO_WORK));
+    CHECK(result.stats.clock_step_ms > 0);
+    CHECK((result.stats.clock_mhz > 0) == on_cuda());
 }
 
 TEST_CASE_METHOD(Benching, "The statistics are those of the samples", "[bench]") {
@@ -79,12 +40,7 @@ TEST_CASE_METHOD(Benching, "The statistics are those of the samples", "[bench]")
     const auto length_of = [](size_t run) {
         return static_cast<int64_t>(1 + (run * 17 % 41)) * 50;
     };
-    const StallMeter stalls;
-    Run result = run(&options, [&](evt_bench, size_t run) {
-        stalls.note_progress();
-        delay(length_of(run) * us);
-    });
-    stalls.check_gate_held(result.stats);
+    Run result = run(&options, [&](evt_bench, size_t run) { delay(length_of(run) * us); });
     const evt_bench_stats& stats = result.stats;
     std::vector<double>& samples = result.samples;
     REQUIRE(samples.size() == 41);
@@ -104,9 +60,14 @@ TEST_CASE_METHOD(Benching, "The statistics are those of the samples", "[bench]")
     CHECK(lies_between(stats.q1_ms, 9, 11));
     CHECK(lies_between(stats.q3_ms, 29, 31));
     CHECK(lies_between(stats.p99_ms, 39, 40));
-    // For 41 samples, the 95% interval of the median runs from the 14th to the 28th.
-    CHECK(lies_between(stats.median_low_ms, 12, 14));
-    CHECK(lies_between(stats.median_high_ms, 26, 28));
+    // For 41 samples, the 95% interval of the median runs from the 14th to the 28th. The errors of
+    // the clock and the calibration come on top.
+    CHECK(stats.median_low_ms < samples[13]);
+    CHECK(stats.median_high_ms > samples[27]);
+    if (on_cuda()) {
+        CHECK(stats.median_low_ms > samples[12]);
+        CHECK(stats.median_high_ms < samples[28]);
+    }
     CHECK(stats.raw_median_ms - stats.offset_ms == Approx(stats.median_ms));
     CHECK(result.warns(EVT_WARNING_NOISE));
 }
@@ -123,13 +84,9 @@ TEST_CASE_METHOD(Benching, "The result says which corrections applied", "[bench]
     };
     for (const auto& row : applied_on_cuda) {
         CAPTURE(row.first);
-        Run result;
-        const uint32_t expected = on_cuda() ? row.second : 0;
-        eventually([&] {
-            result = run(fixed(3, row.first), 50 * us);
-            return result.stats.applied == expected;
-        });
-        CHECK(result.stats.applied == expected);
+        const Run result = run(fixed(3, row.first), 50 * us);
+        CHECK(result.stats.applied == (on_cuda() ? row.second : 0));
+        CHECK_FALSE(result.warns(EVT_WARNING_UNCORRECTED));
         CHECK((result.stats.offset_ms > 0) ==
               ((result.stats.applied & EVT_APPLIED_CALIBRATION) != 0));
     }
@@ -180,46 +137,91 @@ TEST_CASE_METHOD(Benching, "Warm-up runs are not samples", "[bench]") {
     CHECK(result.stats.min_ms >= 1.97);
 }
 
-TEST_CASE_METHOD(Benching, "Times that move during the run raise a warning", "[bench]") {
-    const auto options = fixed(40);
-    const auto slowing = [&](evt_bench, size_t run) { delay(run <= 20 ? 200 * us : 3 * ms); };
-    CHECK(eventually([&] { return run(&options, slowing).warns(EVT_WARNING_DRIFT); }));
-    CHECK(eventually([&] { return !run(options, 1 * ms).warns(EVT_WARNING_DRIFT); }));
+TEST_CASE_METHOD(Benching, "Fixed counts fix the number of calls", "[bench]") {
+    auto options = fixed(50, GENERATE(0, EVT_BENCH_COLD, EVT_BENCH_SUSTAINED));
+    options.warmup_runs = 5;
+    for (const int64_t length : {1 * us, 12 * us, 300 * us}) {
+        CAPTURE(options.flags, length);
+        const Run result = run(options, length);
+        CHECK(result.runs == 55);
+        CHECK(result.stats.count == 50);
+    }
 }
 
-TEST_CASE_METHOD(Benching, "Work on the wrong stream raises a warning", "[bench]") {
-    const Stream wrong = make_stream(context);
+TEST_CASE_METHOD(Benching, "Times that move during the run raise a warning", "[bench]") {
+    const auto options = fixed(60);
+    const auto slowing = [&](evt_bench, size_t run) { delay(run <= 35 ? 200 * us : 20 * ms); };
+    const Run slowed = run(&options, slowing);
+    CHECK(slowed.warns(EVT_WARNING_DRIFT));
+    CHECK(slowed.stats.median_high_ms >= 19.7); // it takes in both ends of the run
+    if (delays_are_exact()) CHECK_FALSE(run(options, 2 * ms).warns(EVT_WARNING_DRIFT));
+}
+
+TEST_CASE_METHOD(Benching, "No work gives no negative time", "[bench]") {
     const auto options = fixed(10);
-    auto stats = sized<evt_bench_stats>();
-    CHECK(eventually([&] {
-        // Without a gate the host's own time counts as work, so the loop does nothing else.
-        const Bench bench = make_bench(stream, &options);
-        REQUIRE_OK(evt_stream_delay(wrong, 100 * us));
-        for (int32_t more = 1; more != 0;) evt_bench_next(bench, &more);
-        REQUIRE_OK(evt_bench_result(bench, &stats));
-        return (stats.warnings & EVT_WARNING_NO_WORK) != 0;
-    }));
-    CHECK(stats.min_ms >= 0);
-    CHECK(stats.median_low_ms >= 0);
+    const Run result = run(&options, [](evt_bench, size_t) {});
+    CHECK(result.stats.min_ms >= 0);
+    CHECK(result.stats.median_low_ms >= 0);
+    // Without a gate, a slow host can pass for work.
+    if (on_cuda()) CHECK(result.warns(EVT_WARNING_NO_WORK));
+}
+
+TEST_CASE_METHOD(Benching, "Work that outlasts the stream raises a warning", "[bench]") {
+    const Stream side = make_stream(context);
+    const auto options = fixed(10);
+    const Run result = run(&options, [&](evt_bench, size_t run) {
+        delay(20 * us);
+        if (run == 1) REQUIRE_OK(evt_stream_delay(side, 400 * ms)); // outlasts any stall too
+        if (run >= 1) REQUIRE_OK(evt_stream_delay(side, 1 * ms));
+    });
+    CHECK(result.warns(EVT_WARNING_OTHER_STREAMS));
+    CHECK_OK(evt_stream_synchronize_for(side, patience));
+}
+
+TEST_CASE_METHOD(Benching, "Finished work on other streams raises no warning", "[bench]") {
+    const Stream other = make_stream(context);
+    REQUIRE_OK(evt_stream_delay(other, 1 * ms));
+    REQUIRE_OK(evt_stream_synchronize_for(other, patience));
+    for (const int64_t length : {1 * us, 50 * us, 2 * ms}) {
+        CAPTURE(length);
+        CHECK_FALSE(run(fixed(10), length).warns(EVT_WARNING_OTHER_STREAMS));
+    }
+}
+
+TEST_CASE_METHOD(Benching, "A sustained bench loads the device before it measures", "[bench]") {
+    auto options = sized<evt_bench_options>();
+    options.flags = EVT_BENCH_SUSTAINED;
+    options.max_time_ns = 20 * ms;
+    const int64_t began = now_ns();
+    // Like a card that throttles, the work slows down for good after a while.
+    const Run result = run(
+        &options, [&](evt_bench, size_t) { delay(now_ns() - began < 600 * ms ? 1 * ms : 2 * ms); });
+    CHECK(result.stats.min_ms >= 1.97);
+    CHECK(result.stats.stop_reason == EVT_STOP_TIME_LIMIT);
 }
 
 TEST_CASE_METHOD(Benching, "What is queued before a manual start is not timed", "[bench]") {
     const auto options = fixed(5, EVT_BENCH_MANUAL_START);
-    const auto reset_then_work = [&](evt_bench bench, size_t) {
+    std::vector<Event> before_reset;
+    std::vector<Event> after_reset;
+    const Run result = run(&options, [&](evt_bench bench, size_t) {
         int32_t more = 1;
+        before_reset.push_back(recorded_event(stream));
         delay(5 * ms);
+        after_reset.push_back(recorded_event(stream));
         CHECK_STATUS(evt_bench_next(bench, &more), EVT_ERROR_INVALID_ARGUMENT);
         CHECK_ERROR_MENTIONS("evt_bench_start");
         CHECK_OK(evt_bench_start(bench));
         CHECK_STATUS(evt_bench_start(bench), EVT_ERROR_INVALID_ARGUMENT);
         delay(1 * ms);
-    };
-    Run result;
-    CHECK(eventually([&] {
-        result = run(&options, reset_then_work);
-        return result.stats.median_ms < 4;
-    }));
-    CHECK(result.stats.count == 5);
+    });
+    before_reset.push_back(completed_event(stream));
+    REQUIRE(result.stats.count == 5);
+    for (size_t run = 1; run <= 5; ++run) {
+        double between_resets_ms = 0;
+        REQUIRE_OK(evt_elapsed_ms(after_reset[run], before_reset[run + 1], &between_resets_ms));
+        CHECK(result.samples[run - 1] <= between_resets_ms);
+    }
     CHECK(result.stats.min_ms >= 0.98);
     CHECK_STATUS(evt_bench_start(make_bench(stream, &options)), EVT_ERROR_INVALID_ARGUMENT);
 }
@@ -240,7 +242,7 @@ TEST_CASE_METHOD(Benching, "Results can be read during the run, and stay after i
     CHECK_OK(evt_bench_result(bench, &stats));
     CHECK(stats.count == 1);
     CHECK(stats.stop_reason == EVT_STOP_NONE);
-    CHECK(stats.median_low_ms == stats.median_high_ms);
+    CHECK(stats.median_low_ms < stats.median_high_ms);
 
     for (const int32_t expected : {1, 0, 0, 0}) {
         CHECK_OK(evt_bench_next(bench, &more));
@@ -278,13 +280,14 @@ TEST_CASE_METHOD(Benching, "Hung work gives TIMEOUT and ends the bench", "[bench
 
 TEST_CASE_METHOD(Benching, "Work that blocks the host does not hang a bench", "[bench]") {
     const auto options = fixed(5);
-    const Run result = run(&options, [&](evt_bench, size_t) {
+    const Run result = run_whatever_the_gate_does(&options, [&](evt_bench, size_t) {
         delay(1 * ms);
         REQUIRE_OK(evt_stream_synchronize_for(stream, patience));
     });
     CHECK(result.warns(EVT_WARNING_GATE_OPENED) == on_cuda());
     CHECK(result.stats.applied == 0);
     CHECK(result.stats.count == 5);
+    CHECK(result.runs == 6);
     CHECK(result.stats.min_ms >= 0.98);
 }
 
@@ -315,6 +318,9 @@ TEST_CASE_METHOD(Benching, "Bad bench options are refused by name", "[bench]") {
     check_refused(&Options::timeout_ns, -2, "timeout_ns", invalid);
     check_refused(&Options::target_noise, -0.1, "target_noise", invalid);
     check_refused(&Options::target_noise, std::nan(""), "target_noise", invalid);
+    for (const double margin : {-0.1, 1.0, std::nan("")}) {
+        check_refused(&Options::margin, margin, "margin", invalid);
+    }
     check_refused(&Options::max_samples, EVT_MAX_SAMPLES + 1U, "max_samples", EVT_ERROR_LIMIT);
     check_refused(&Options::warmup_runs, EVT_MAX_SAMPLES + 1U, "warmup_runs", EVT_ERROR_LIMIT);
     const auto largest = fixed(EVT_MAX_SAMPLES);

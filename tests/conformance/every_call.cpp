@@ -129,6 +129,13 @@ void check_bench_calls(evt_bench bench, evt_status expected) {
     EXPECT(stats.count == 0 && std::isnan(stats.median_ms) && std::isnan(stats.raw_median_ms));
     REFUSES(evt_bench_samples(bench, &sample, 1, &count));
     EXPECT(count == 0);
+    int32_t side = 1;
+    REFUSES(evt_bench_side(bench, &side));
+    EXPECT(side == 0);
+    auto comparison = sized<evt_comparison>();
+    comparison.verdict = EVT_VERDICT_SAME;
+    REFUSES(evt_bench_comparison(bench, &comparison));
+    EXPECT(comparison.verdict == EVT_VERDICT_UNSURE && std::isnan(comparison.ratio));
 }
 
 void check_trace_calls(evt_trace trace, const OneOfEach& good, evt_status expected) {

@@ -1,5 +1,6 @@
 conformance_sources = files(
   'bench_test.cpp',
+  'compare_test.cpp',
   'context_test.cpp',
   'event_test.cpp',
   'every_call.cpp',

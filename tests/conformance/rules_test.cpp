@@ -33,6 +33,10 @@ struct Grown {
 template <class Struct>
 constexpr size_t first_size = sizeof(Struct);
 template <>
+constexpr size_t first_size<evt_bench_options> = offsetof(evt_bench_options, margin);
+template <>
+constexpr size_t first_size<evt_bench_stats> = offsetof(evt_bench_stats, clock_mhz);
+template <>
 constexpr size_t first_size<evt_trace_options> = offsetof(evt_trace_options, flags);
 template <>
 constexpr size_t first_size<evt_trace_counts> = offsetof(evt_trace_counts, negative);
@@ -205,6 +209,7 @@ TEST_CASE_METHOD(WithOneOfEach, "NULL out-parameters and arrays are refused", "[
     CHECK_REFUSED(evt_notifier_drain(notifier, nullptr, 1, &count));
     CHECK_REFUSED(evt_bench_create(stream, nullptr, nullptr));
     CHECK_REFUSED(evt_bench_next(bench, nullptr));
+    CHECK_REFUSED(evt_bench_side(bench, nullptr));
     CHECK_REFUSED(evt_bench_samples(bench, nullptr, 0, nullptr));
     CHECK_REFUSED(evt_bench_samples(bench, nullptr, 1, &count));
     CHECK_REFUSED(evt_trace_create(nullptr, nullptr));
@@ -238,7 +243,7 @@ TEST_CASE_METHOD(WithOneOfEach, "Unknown flag bits are refused", "[rules]") {
         }
         if (bit > EVT_EXTERNAL) CHECK_REFUSED(evt_record_with_flags(event, stream, bit));
         if (bit > EVT_IF_RECORDED) CHECK_REFUSED(evt_stream_wait_event(stream, event, bit));
-        if (bit > EVT_BENCH_NO_CALIBRATION) {
+        if (bit > EVT_BENCH_SUSTAINED) {
             CHECK_REFUSED(evt_bench_create(stream, &options, new_bench.out()));
         }
     }

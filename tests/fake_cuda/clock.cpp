@@ -7,8 +7,6 @@
 namespace fake_cuda {
 namespace {
 
-constexpr Nanoseconds tick = 32;
-
 // From `host` on, the device clock runs at one rate.
 struct Era {
     Nanoseconds host;
@@ -36,7 +34,9 @@ Nanoseconds host_now() {
     return (now.tv_sec * 1'000'000'000) + now.tv_nsec;
 }
 
-Nanoseconds device_timestamp(Nanoseconds host_time) { return device_time(host_time) / tick * tick; }
+Nanoseconds device_timestamp(Nanoseconds host_time) {
+    return device_time(host_time) / driver().tick * driver().tick;
+}
 
 Nanoseconds host_duration(Nanoseconds device_duration) {
     return std::llround(static_cast<double>(device_duration) / (1 + eras().back().gain));

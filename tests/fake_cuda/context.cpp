@@ -122,6 +122,8 @@ CUresult cuDeviceGetAttribute(int* value, int attribute, CUdevice device) {
     constexpr std::pair<int, int> attributes[] = {
         {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 132},
         {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, rated_clock_khz},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 2048},
     };
     for (const auto& [known, answer] : attributes) {
         if (known != attribute) continue;

@@ -32,6 +32,7 @@ struct CUuserObject_st;
     X(CUDA_ERROR_INVALID_IMAGE, 200)                  \
     X(CUDA_ERROR_INVALID_CONTEXT, 201)                \
     X(CUDA_ERROR_MAP_FAILED, 205)                     \
+    X(CUDA_ERROR_JIT_COMPILATION_DISABLED, 223)       \
     X(CUDA_ERROR_INVALID_HANDLE, 400)                 \
     X(CUDA_ERROR_ILLEGAL_STATE, 401)                  \
     X(CUDA_ERROR_NOT_FOUND, 500)                      \
@@ -53,27 +54,29 @@ struct CUuserObject_st;
     X(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, 910)      \
     X(CUDA_ERROR_UNKNOWN, 999)
 
-#define FAKE_CUDA_ENUMERATORS(X)                    \
-    X(CU_EVENT_BLOCKING_SYNC, 1)                    \
-    X(CU_EVENT_DISABLE_TIMING, 2)                   \
-    X(CU_EVENT_INTERPROCESS, 4)                     \
-    X(CU_EVENT_RECORD_EXTERNAL, 1)                  \
-    X(CU_EVENT_WAIT_EXTERNAL, 1)                    \
-    X(CU_STREAM_NON_BLOCKING, 1)                    \
-    X(CU_STREAM_WAIT_VALUE_GEQ, 0)                  \
-    X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0)             \
-    X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)       \
-    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)            \
-    X(CU_STREAM_CAPTURE_STATUS_NONE, 0)             \
-    X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)           \
-    X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2)      \
-    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16) \
-    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)        \
-    X(CU_GRAPH_NODE_TYPE_KERNEL, 0)                 \
-    X(CU_GRAPH_NODE_TYPE_EMPTY, 5)                  \
-    X(CU_GRAPH_USER_OBJECT_MOVE, 1)                 \
-    X(CU_GET_PROC_ADDRESS_SUCCESS, 0)               \
-    X(CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, 1)      \
+#define FAKE_CUDA_ENUMERATORS(X)                              \
+    X(CU_EVENT_BLOCKING_SYNC, 1)                              \
+    X(CU_EVENT_DISABLE_TIMING, 2)                             \
+    X(CU_EVENT_INTERPROCESS, 4)                               \
+    X(CU_EVENT_RECORD_EXTERNAL, 1)                            \
+    X(CU_EVENT_WAIT_EXTERNAL, 1)                              \
+    X(CU_STREAM_NON_BLOCKING, 1)                              \
+    X(CU_STREAM_WAIT_VALUE_GEQ, 0)                            \
+    X(CU_STREAM_CAPTURE_MODE_GLOBAL, 0)                       \
+    X(CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, 1)                 \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                      \
+    X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                       \
+    X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)                     \
+    X(CU_STREAM_CAPTURE_STATUS_INVALIDATED, 2)                \
+    X(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13)                     \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)           \
+    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                  \
+    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39) \
+    X(CU_GRAPH_NODE_TYPE_KERNEL, 0)                           \
+    X(CU_GRAPH_NODE_TYPE_EMPTY, 5)                            \
+    X(CU_GRAPH_USER_OBJECT_MOVE, 1)                           \
+    X(CU_GET_PROC_ADDRESS_SUCCESS, 0)                         \
+    X(CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND, 1)                \
     X(CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT, 2)
 
 #define FAKE_CUDA_ENUMERATORS_12_5(X) \

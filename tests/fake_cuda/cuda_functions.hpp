@@ -60,6 +60,9 @@
     X(cuMemHostAlloc, cuMemHostAlloc, 2020, (void**, std::size_t, unsigned)) \
     X(cuMemHostRegister_v2, cuMemHostRegister, 6050, (void*, std::size_t, unsigned)) \
     X(cuMemHostGetDevicePointer_v2, cuMemHostGetDevicePointer, 3020, (CUdeviceptr*, void*, unsigned)) \
+    X(cuMemsetD8Async, cuMemsetD8Async, 3020, (CUdeviceptr, unsigned char, std::size_t, CUstream)) \
+    X(cuMemcpyDtoHAsync_v2, cuMemcpyDtoHAsync, 3020, (void*, CUdeviceptr, std::size_t, CUstream)) \
+    X(cuCtxResetPersistingL2Cache, cuCtxResetPersistingL2Cache, 11000, ()) \
     X(cuGraphCreate, cuGraphCreate, 10000, (CUgraph*, unsigned)) \
     X(cuGraphDestroy, cuGraphDestroy, 10000, (CUgraph)) \
     X(cuGraphAddKernelNode_v2, cuGraphAddKernelNode, 12000, (CUgraphNode*, CUgraph, const CUgraphNode*, std::size_t, const CUDA_KERNEL_NODE_PARAMS*)) \

@@ -41,6 +41,9 @@ void fake_cuda_set_stub(int32_t on);
 /* From now on the device clock gains this many parts per million on CLOCK_MONOTONIC. */
 void fake_cuda_set_drift(double ppm);
 
+/* What later launches of evt_read_clock see; 1,980 at first. No kernel's length depends on it. */
+void fake_cuda_set_sm_clock(double mhz);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -1,6 +1,8 @@
 // Modules and kernels. No PTX is run: a kernel's name says what it does.
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "driver.hpp"
 
@@ -12,6 +14,8 @@ constexpr Nanoseconds launch_duration = 1020; // with one timed record, the 2.3 
 constexpr Nanoseconds launch_latency = 4000;
 constexpr std::uint64_t longest_guessed_duration = 60'000'000'000; // any address is higher
 constexpr std::uint64_t flushed_bytes_per_ns = 2500;
+constexpr Nanoseconds engine_switch = 12'000;
+constexpr std::uint64_t device_threads = std::uint64_t{132} * 2048;
 constexpr const char* blanks = " \t\r\n";
 
 template <class Value>
@@ -69,6 +73,12 @@ CUresult kernel_work(const Function& function, void** parameters, Work& work) {
                        value = parameter<std::uint32_t>(parameters, 2)](Context& context) {
             is_mapped(target, sizeof value) ? device_store(target, value) : fault(context);
         };
+    } else if (name == "evt_read_clock") {
+        ns = 4000;
+        work.on_end = [target = parameter<CUdeviceptr>(parameters, 0), khz = driver().sm_clock_khz](
+                          Context& /*context*/) { device_store(target, khz); };
+    } else if (name == "load_and_pin") {
+        ns = function.context->pinned_cache ? 20'000 : 40'000;
     } else if (name == "evt_flush_read" || name == "evt_flush_write") {
         const auto bytes = parameter<std::uint64_t>(parameters, 1);
         ns = bytes / flushed_bytes_per_ns;
@@ -103,6 +113,7 @@ CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
     auto module = std::make_shared<Module>();
     TRY(healthy_current_context(module->context));
     TRY(check_unsafe_call());
+    if (std::getenv("CUDA_DISABLE_PTX_JIT") != nullptr) return CUDA_ERROR_JIT_COMPILATION_DISABLED;
     module->ptx = static_cast<const char*>(image);
     if (module->ptx.find(".entry") == std::string::npos) return CUDA_ERROR_INVALID_IMAGE;
     TRY(block_until_idle_holding_lock(*module->context));
@@ -180,8 +191,13 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
         return CUDA_SUCCESS;
     }
 
-    TRY(submit(stream, launch_overhead()));
-    enqueue(stream, std::move(work));
+    work.fills_device =
+        function->name == "evt_occupy" && std::uint64_t{grid_x} * threads >= device_threads;
+    Work overhead = launch_overhead();
+    if (std::exchange(stream->on_copy_engine, false)) overhead.duration += engine_switch;
+    TRY(submit(stream, std::move(overhead)));
+    const OperationPtr launched = enqueue(stream, std::move(work));
+    if (function->name == "load_and_pin") function->context->pinned_cache = launched;
     return finish_launch(*stream);
 }
 

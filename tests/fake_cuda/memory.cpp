@@ -36,6 +36,18 @@ CUresult allocate(void** result, std::size_t size, Memory::Kind kind) {
     return CUDA_SUCCESS;
 }
 
+// No kernel starts, so this costs the stream only its own time. No bytes are moved.
+CUresult submit_transfer(CUstream handle, CUdeviceptr address, std::size_t size, bool to_host) {
+    constexpr std::size_t bytes_per_ns = 50;
+    StreamPtr stream;
+    TRY(find_stream_for_launch(handle, stream));
+    if (!is_mapped(address, size)) return CUDA_ERROR_INVALID_VALUE;
+    Work work = launch_overhead();
+    work.duration = (to_host ? 1450 : 750) + static_cast<Nanoseconds>(size / bytes_per_ns);
+    stream->on_copy_engine = to_host;
+    return submit(stream, std::move(work));
+}
+
 } // namespace
 
 bool is_mapped(CUdeviceptr address, std::size_t size) {
@@ -112,6 +124,27 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* memory, unsign
         return CUDA_ERROR_INVALID_VALUE;
     }
     *address = address_of(memory);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char /*value*/, std::size_t size,
+                         CUstream stream) {
+    ENTER(cuMemsetD8Async);
+    return submit_transfer(stream, address, size, false);
+}
+
+CUresult cuMemcpyDtoHAsync_v2(void* /*host*/, CUdeviceptr address, std::size_t size,
+                              CUstream stream) {
+    ENTER(cuMemcpyDtoHAsync_v2);
+    return submit_transfer(stream, address, size, true);
+}
+
+// It acts at once, so a kernel that has yet to finish pins its lines again.
+CUresult cuCtxResetPersistingL2Cache() {
+    ENTER(cuCtxResetPersistingL2Cache);
+    ContextPtr context;
+    TRY(healthy_current_context(context));
+    if (is_done(context->pinned_cache)) context->pinned_cache.reset();
     return CUDA_SUCCESS;
 }
 

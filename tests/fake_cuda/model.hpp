@@ -16,6 +16,7 @@ namespace fake_cuda {
 
 using Nanoseconds = std::int64_t;
 inline constexpr Nanoseconds unknown_time = std::numeric_limits<Nanoseconds>::max();
+inline constexpr int rated_clock_khz = 1'980'000;
 
 struct Capture;
 struct Context;
@@ -33,8 +34,9 @@ struct Work {
     Nanoseconds latency = 0; // from the host's call to the earliest start
     Nanoseconds duration = 0;
     bool takes_queue_entry = false;
-    std::uint64_t launch_number = 0;              // %gridid
-    std::function<bool()> may_start;              // polled once the work is first in its stream
+    bool fills_device = false;       // so it takes twice as long beside another stream's work
+    std::uint64_t launch_number = 0; // %gridid
+    std::function<bool()> may_start; // polled once the work is first in its stream
     std::function<void(Nanoseconds)> on_schedule; // given the time at which it will end
     std::function<void(Context&)> on_end;
 };
@@ -58,6 +60,7 @@ struct Context {
     CUresult fault = CUDA_SUCCESS;
     int lock_holders = 0;      // threads that wait for the device with the driver's lock held
     int blocked_launchers = 0; // on any of its streams
+    OperationPtr pinned_cache; // the latest kernel that pinned lines in L2, until they are reset
     StreamPtr legacy;
     std::unordered_map<std::uint32_t, std::uint32_t> mark_counts; // the mark module's variables
     std::uint32_t mark_head = 0;
@@ -73,6 +76,7 @@ struct Stream {
     int priority = 0;
     bool is_legacy = false;
     bool listed_busy = false;
+    bool on_copy_engine = false;
     int blocked_launchers = 0;
     std::deque<OperationPtr> unscheduled;
     std::deque<OperationPtr> queue_entries;

@@ -179,6 +179,7 @@ CUresult cuInit(unsigned flags) {
     driver().devices.resize(visible_devices());
     if (driver().devices.empty()) return CUDA_ERROR_NO_DEVICE;
     driver().launch_blocking = setting("CUDA_LAUNCH_BLOCKING", 0) != 0;
+    driver().tick = static_cast<Nanoseconds>(setting("FAKE_CUDA_TICK_NS", 32));
     set_drift(setting("FAKE_CUDA_DRIFT_PPM", 20));
     if (pthread_key_create(&thread_key, forget_thread) != 0 || std::atexit(shut_down) != 0 ||
         pthread_atfork(nullptr, nullptr, [] { phase = Phase::forked; }) != 0) {
@@ -280,4 +281,9 @@ void fake_cuda_set_drift(double ppm) {
     if (phase != Phase::initialised) crash("set the drift after cuInit, or FAKE_CUDA_DRIFT_PPM");
     const std::lock_guard lock(driver().mutex);
     set_drift(ppm);
+}
+
+void fake_cuda_set_sm_clock(double mhz) {
+    const std::lock_guard lock(driver().mutex);
+    driver().sm_clock_khz = static_cast<std::uint32_t>(mhz * 1000);
 }

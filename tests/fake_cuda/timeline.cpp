@@ -25,6 +25,12 @@ Timeline& timeline() {
     return *instance;
 }
 
+bool others_run_at(const Stream& stream, Nanoseconds time) {
+    return std::ranges::any_of(stream.context->root().busy_streams, [&](const StreamPtr& other) {
+        return other.get() != &stream && other->free_at > time;
+    });
+}
+
 bool try_schedule(Stream& stream, Operation& operation) {
     Nanoseconds start = std::max(operation.earliest_start, stream.free_at);
     for (const OperationPtr& earlier : operation.after) start = std::max(start, earlier->end);
@@ -35,6 +41,7 @@ bool try_schedule(Stream& stream, Operation& operation) {
         if (start > driver().now || !work.may_start()) return false;
         start = driver().now; // never earlier than the store that allowed it
     }
+    if (work.fills_device && others_run_at(stream, start)) work.duration *= 2;
     operation.end = start + host_duration(work.duration);
     stream.free_at = operation.end;
     if (work.on_schedule) work.on_schedule(operation.end);

@@ -167,6 +167,8 @@ class OnTarget(CommandTest):
             self.assertAlmostEqual(row["bench_error_us"], row["bench_us"] - expected, delta=0.01)
             self.assertEqual(row["calibrated"], BACKEND == "cuda" and row["gated"])
         self.assertGreater(min(report["call_ns"].values()), 0)
+        self.assertGreater(report["clock_step_ns"], 0)
+        self.assertEqual(report["sm_clock_mhz"] is not None, BACKEND == "cuda")
 
     def test_check_prints_a_table(self):
         text = self.text("check")
@@ -197,6 +199,10 @@ class OnTestDriver(CommandTest):
         report = self.report("check", env=skewed_by(1.1), status=1)
         self.assertFalse(report["passed"])
         self.assertTrue(report["timings"][0]["passed"])
+
+    def test_check_finds_the_clocks_on_the_device(self):
+        text = self.text("check", env={"FAKE_CUDA_TICK_NS": "1024"})
+        self.assertIn("Clock step: 1024 ns\nSM clock: 1980 MHz\n", text)
 
     def test_the_second_device_can_be_checked(self):
         self.assertEqual(self.report("check", "--device", "1")["device"]["index"], 1)

@@ -198,6 +198,7 @@ void Arena::replace_observer(Random& random) {
     // A gate would hold the other threads' waits until the watchdog opened it.
     auto options = sized<evt_bench_options>();
     options.flags = random.one_in(50) ? 0 : EVT_BENCH_NO_GATE;
+    if (random.one_in(2)) options.flags |= EVT_BENCH_COMPARE;
     options.warmup_runs = 1;
     evt_bench made = nullptr;
     TRY(evt_bench_create(random.element_of(loose_streams_), &options, &made));
@@ -264,9 +265,13 @@ void Arena::use_trace(Random& random) {
 
 void Arena::use_bench(Random& /*random*/) {
     int32_t more = 0;
+    int32_t side = 0;
     auto stats = sized<evt_bench_stats>();
+    auto comparison = sized<evt_comparison>();
     TRY(evt_bench_next(bench_, &more), EVT_ERROR_CANCELLED);
+    TRY(evt_bench_side(bench_, &side));
     TRY(evt_bench_result(bench_, &stats), EVT_ERROR_NOT_READY);
+    TRY(evt_bench_comparison(bench_, &comparison), EVT_ERROR_NOT_READY, EVT_ERROR_INVALID_ARGUMENT);
 }
 
 } // namespace test

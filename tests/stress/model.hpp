@@ -63,13 +63,22 @@ struct NotifierState {
 struct BenchState {
     evt_stream wrapped_stream = nullptr;
     bool manual = false;
+    bool compares = false;
     bool failed = false;
     bool awaits_start = false;
     uint32_t samples_wanted = 0;
-    uint32_t nexts = 0; // with one warm-up run, the third ends the first sample
+    uint32_t nexts = 0;          // each but the first ends a run
+    uint32_t candidate_runs = 0; // that have ended
+    int32_t side = 0;
 
+    // The first round is the warm-up.
+    [[nodiscard]] uint32_t rounds() const {
+        const uint32_t ended = nexts == 0 ? 0 : (nexts - 1) / (compares ? 2 : 1);
+        return ended == 0 ? 0 : std::min(ended - 1, samples_wanted);
+    }
     [[nodiscard]] uint32_t samples() const {
-        return nexts < 2 ? 0 : std::min(nexts - 2, samples_wanted);
+        if (!compares) return rounds();
+        return candidate_runs == 0 ? 0 : std::min(candidate_runs - 1, samples_wanted);
     }
 };
 

@@ -79,7 +79,9 @@ evt_bench_options bench_options(Model& m, uint32_t flags) {
 
 // A gate left closed between steps would hold every later wait until the watchdog opened it.
 void make_ungated_bench(Model& m) {
-    const uint32_t flags = m.random.among({0U, 0U, 1U, 2U, 4U, 4U, 16U}) | EVT_BENCH_NO_GATE;
+    // Sustained only with a manual start, or a sample might be read a run later than modelled.
+    const uint32_t flags =
+        m.random.among({0U, 0U, 1U, 2U, 4U, 4U, 16U, 32U, 32U, 36U, 68U}) | EVT_BENCH_NO_GATE;
     evt_bench_options options = bench_options(m, m.flags(flags));
     if (m.spoil(EVT_ERROR_LIMIT)) options.warmup_runs = EVT_MAX_SAMPLES + 1;
     if (m.spoil()) options.timeout_ns = -2;
@@ -89,6 +91,7 @@ void make_ungated_bench(Model& m) {
         m.add(m.benches, made,
               {.wrapped_stream = if_wrapped(stream),
                .manual = (flags & EVT_BENCH_MANUAL_START) != 0,
+               .compares = (flags & EVT_BENCH_COMPARE) != 0,
                .samples_wanted = options.max_samples});
     }
 }
@@ -119,7 +122,10 @@ void advance_bench(Model& m) {
     bench->awaits_start = bench->manual && more == 1;
     if (starting) return;
     ++bench->nexts;
-    m.verify((more == 1) == (bench->samples() < bench->samples_wanted), "a bench stops on time");
+    bench->candidate_runs += bench->side;
+    m.verify((more == 1) == (bench->rounds() < bench->samples_wanted), "a bench stops on time");
+    CALL(evt_bench_side(bench, &bench->side));
+    m.verify(bench->side == 0 || bench->compares, "only a comparison has a second side");
 }
 
 void read_bench(Model& m) {
@@ -137,6 +143,19 @@ void read_bench(Model& m) {
     size_t count = 0;
     if (CALL(evt_bench_samples(bench, m.out(samples[0]), samples.size(), m.out(count)))) {
         m.verify(count == std::min<size_t>(bench->samples(), 2), "samples fill the array");
+    }
+}
+
+void read_comparison(Model& m) {
+    const auto bench = m.bench();
+    evt_comparison found{};
+    if (bench.good()) {
+        m.fails_if(!bench->compares, EVT_ERROR_INVALID_ARGUMENT);
+        m.fails_if(bench->compares && bench->rounds() == 0, EVT_ERROR_NOT_READY);
+    }
+    if (CALL(evt_bench_comparison(bench, m.with_size(found)))) {
+        m.verify(found.rounds == bench->rounds(), "a comparison covers every round");
+        m.verify(found.verdict == EVT_VERDICT_UNSURE, "three rounds give no verdict");
     }
 }
 
@@ -259,6 +278,7 @@ std::vector<Step> observing_steps() {
         {1, abandon_gated_bench},
         {60, advance_bench},
         {30, read_bench},
+        {15, read_comparison},
         {3, [](Model& m) { m.destroy_some(m.benches); }},
         {2, make_trace},
         {80, begin_zone},

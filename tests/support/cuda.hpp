@@ -58,6 +58,8 @@ using CUdeviceptr = unsigned long long;
       unsigned, unsigned, CUstream, void**, void**)                                        \
     X(cuMemAlloc, 12000, CUdeviceptr*, size_t)                                             \
     X(cuMemFree, 12000, CUdeviceptr)                                                       \
+    X(cuMemsetD8Async, 12000, CUdeviceptr, unsigned char, size_t, CUstream)                \
+    X(cuMemcpyDtoHAsync, 12000, void*, CUdeviceptr, size_t, CUstream)                      \
     X(cuMemHostRegister, 12000, void*, size_t, unsigned)                                   \
     X(cuMemHostGetDevicePointer, 12000, CUdeviceptr*, void*, unsigned)                     \
     X(cuGraphInstantiateWithFlags, 12000, CUgraphExec*, CUgraph, unsigned long long)       \
@@ -110,6 +112,7 @@ public:
     explicit Word(CUcontext context);
     [[nodiscard]] uint32_t load() const { return __atomic_load_n(host_, __ATOMIC_ACQUIRE); }
     void store(uint32_t value) const { __atomic_store_n(host_, value, __ATOMIC_RELEASE); }
+    [[nodiscard]] void* on_host() const { return host_; }
     [[nodiscard]] CUdeviceptr address() const { return device_; }
 
 private:

@@ -1,4 +1,4 @@
-// The parts of benches, timestamps and traces.
+// The parts of timestamps and traces.
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "base/time.hpp"
-#include "bench/statistics.hpp"
 #include "clock/anchor_chain.hpp"
 #include "stuck_device.hpp"
 #include "support/catch.hpp"
@@ -21,43 +20,6 @@
 
 namespace gpuevent {
 namespace {
-
-TEST_CASE("A quantile lies between its two neighbours") {
-    const std::vector<double> sorted{1, 2, 4, 8};
-    CHECK(quantile(sorted, 0) == 1);
-    CHECK(quantile(sorted, 0.5) == 3);
-    CHECK(quantile(sorted, 0.75) == 5);
-    CHECK(quantile(sorted, 1) == 8);
-}
-
-TEST_CASE("The median's interval holds the true median about 95 times in 100") {
-    std::mt19937_64 random(2);
-    std::exponential_distribution<double> skewed(1);
-    for (const size_t count : {6U, 10U, 31U, 100U}) {
-        int held = 0;
-        for (int trial = 0; trial < 1000; ++trial) {
-            std::vector<double> samples(count);
-            std::ranges::generate(samples, [&] { return skewed(random); });
-            std::ranges::sort(samples);
-            const Interval interval = median_interval_95(samples);
-            held += interval.low <= std::log(2) && std::log(2) <= interval.high ? 1 : 0;
-        }
-        CHECK(held >= 935);
-        CHECK(held <= 995);
-    }
-}
-
-TEST_CASE("A slope is drift, and noise is not") {
-    std::mt19937_64 random(3);
-    std::normal_distribution<double> noise(100, 1);
-    std::vector<double> level(90);
-    std::ranges::generate(level, [&] { return noise(random); });
-    std::vector<double> rising = level;
-    for (size_t index = 0; index < rising.size(); ++index)
-        rising[index] += static_cast<double>(index) / 10;
-    CHECK_FALSE(has_drifted(level, 2));
-    CHECK(has_drifted(rising, 2));
-}
 
 TEST_CASE("The histogram gives every rank within 1%") {
     std::mt19937_64 random(4);

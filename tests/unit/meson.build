@@ -14,7 +14,9 @@ unit = executable(
   'marker_test.cpp',
   'measure_test.cpp',
   'pacer_test.cpp',
+  'statistics_test.cpp',
   'trace_parts_test.cpp',
+  'verdict_test.cpp',
   cpp_args: [assertion_arg, '-fno-sanitize=vptr'], # the library has no type information
   link_with: stuck_device,
   dependencies: [test_support_dep, gpuevent_objects_dep],

@@ -30,6 +30,9 @@ struct BenchOptions {
     std::optional<Timeout> max_time = std::nullopt; // for sampling
     std::optional<Timeout> timeout = std::nullopt;  // for one run of the work
     double target_noise = 0;
+    bool sustained = false; // run the work until the GPU's clock has settled, then measure
+    bool compare = false;   // after each Bench::next, run the work that Bench::side names
+    double margin = 0;      // to compare: a smaller share is no difference
 };
 
 struct BenchStats : evt_bench_stats {
@@ -39,6 +42,22 @@ struct BenchStats : evt_bench_stats {
     [[nodiscard]] bool calibrated() const noexcept {
         return (applied & EVT_APPLIED_CALIBRATION) != 0;
     }
+};
+
+enum class Side : std::uint8_t { baseline, candidate };
+
+// Of the candidate, against the baseline.
+enum class Verdict : std::uint8_t {
+    unsure = EVT_VERDICT_UNSURE,
+    faster = EVT_VERDICT_FASTER,
+    slower = EVT_VERDICT_SLOWER,
+    same = EVT_VERDICT_SAME,
+};
+
+struct Comparison : evt_comparison {
+    [[nodiscard]] Verdict outcome() const noexcept { return static_cast<Verdict>(verdict); }
+    [[nodiscard]] Milliseconds baseline() const noexcept { return Milliseconds(baseline_ms); }
+    [[nodiscard]] Milliseconds candidate() const noexcept { return Milliseconds(candidate_ms); }
 };
 
 // while (bench.next()) launch_work(stream);
@@ -57,6 +76,19 @@ public:
     // With manual_start, once after each next: what was queued before is not timed.
     void start() const { check(evt_bench_start(handle())); }
 
+    [[nodiscard]] Side side() const {
+        std::int32_t side = 0;
+        check(evt_bench_side(handle(), &side));
+        return static_cast<Side>(side);
+    }
+
+    [[nodiscard]] Comparison comparison() const {
+        Comparison found{detail::sized<evt_comparison>()};
+        check(evt_bench_comparison(handle(), &found));
+        return found;
+    }
+
+    // In a comparison, this and the samples are the candidate's.
     [[nodiscard]] BenchStats result() const {
         BenchStats stats{detail::sized<evt_bench_stats>()};
         check(evt_bench_result(handle(), &stats));
@@ -97,41 +129,77 @@ private:
         if (options.manual_start) c.flags |= EVT_BENCH_MANUAL_START;
         if (!options.gate) c.flags |= EVT_BENCH_NO_GATE;
         if (!options.calibrate) c.flags |= EVT_BENCH_NO_CALIBRATION;
+        if (options.sustained) c.flags |= EVT_BENCH_SUSTAINED;
+        if (options.compare) c.flags |= EVT_BENCH_COMPARE;
         c.warmup_runs = options.warmup_runs;
         c.min_samples = options.min_samples;
         c.max_samples = options.max_samples;
         c.max_time_ns = c_limit(options.max_time);
         c.timeout_ns = c_limit(options.timeout);
         c.target_noise = options.target_noise;
+        c.margin = options.margin;
         return c;
     }
 
     detail::StreamLease stream_;
 };
 
+namespace detail {
+
+template <class Work, class Setup>
+Bench finished_bench(Work&& work, StreamRef stream, const BenchOptions& options, Setup&& setup) {
+    Bench run(stream, options);
+    while (run.next()) {
+        setup();
+        if (options.manual_start) run.start();
+        work(run);
+    }
+    return run;
+}
+
+template <class Baseline, class Candidate, class Setup>
+Comparison compare(Baseline& baseline, Candidate& candidate, StreamRef stream, BenchOptions options,
+                   Setup&& setup) {
+    options.compare = true;
+    const auto take_turn = [&](const Bench& run) {
+        if (run.side() == Side::baseline) {
+            baseline();
+        } else {
+            candidate();
+        }
+    };
+    return finished_bench(take_turn, stream, options, setup).comparison();
+}
+
+} // namespace detail
+
 // Times what `work()` queues on the stream. If it throws, the gate opens and the exception passes.
 template <class Work>
 [[nodiscard]] BenchStats bench(Work&& work, StreamRef stream = {},
                                const BenchOptions& options = {}) {
-    const Bench run(stream, options);
-    while (run.next()) {
-        if (options.manual_start) run.start();
-        work();
-    }
-    return run.result();
+    return detail::finished_bench([&](const Bench&) { work(); }, stream, options, [] {}).result();
 }
 
 // The same, with an untimed `setup()` before each run, to reset the inputs.
 template <class Work, class Setup>
 [[nodiscard]] BenchStats bench(Work&& work, StreamRef stream, BenchOptions options, Setup&& setup) {
     options.manual_start = true;
-    const Bench run(stream, options);
-    while (run.next()) {
-        setup();
-        run.start();
-        work();
-    }
-    return run.result();
+    return detail::finished_bench([&](const Bench&) { work(); }, stream, options, setup).result();
+}
+
+// Runs the two in turns until it is sure whether the candidate is faster, slower or the same.
+template <class Baseline, class Candidate>
+[[nodiscard]] Comparison compare(Baseline&& baseline, Candidate&& candidate, StreamRef stream = {},
+                                 const BenchOptions& options = {}) {
+    return detail::compare(baseline, candidate, stream, options, [] {});
+}
+
+// The same, with an untimed `setup()` before each run of either.
+template <class Baseline, class Candidate, class Setup>
+[[nodiscard]] Comparison compare(Baseline&& baseline, Candidate&& candidate, StreamRef stream,
+                                 BenchOptions options, Setup&& setup) {
+    options.manual_start = true;
+    return detail::compare(baseline, candidate, stream, options, setup);
 }
 
 } // namespace gpuevent

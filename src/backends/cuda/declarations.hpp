@@ -56,60 +56,62 @@ struct CUgraphEdgeData {
 };
 
 // X(name, value)
-#define EVT_CUDA_CONSTANTS(X)                         \
-    X(CUDA_SUCCESS, 0)                                \
-    X(CUDA_ERROR_INVALID_VALUE, 1)                    \
-    X(CUDA_ERROR_OUT_OF_MEMORY, 2)                    \
-    X(CUDA_ERROR_NOT_INITIALIZED, 3)                  \
-    X(CUDA_ERROR_DEINITIALIZED, 4)                    \
-    X(CUDA_ERROR_STUB_LIBRARY, 34)                    \
-    X(CUDA_ERROR_DEVICE_UNAVAILABLE, 46)              \
-    X(CUDA_ERROR_NO_DEVICE, 100)                      \
-    X(CUDA_ERROR_INVALID_DEVICE, 101)                 \
-    X(CUDA_ERROR_INVALID_CONTEXT, 201)                \
-    X(CUDA_ERROR_MAP_FAILED, 205)                     \
-    X(CUDA_ERROR_ECC_UNCORRECTABLE, 214)              \
-    X(CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)           \
-    X(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221)         \
-    X(CUDA_ERROR_JIT_COMPILATION_DISABLED, 223)       \
-    X(CUDA_ERROR_INVALID_HANDLE, 400)                 \
-    X(CUDA_ERROR_NOT_READY, 600)                      \
-    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                \
-    X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                 \
-    X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)           \
-    X(CUDA_ERROR_ASSERT, 710)                         \
-    X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714)           \
-    X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)            \
-    X(CUDA_ERROR_MISALIGNED_ADDRESS, 716)             \
-    X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)          \
-    X(CUDA_ERROR_INVALID_PC, 718)                     \
-    X(CUDA_ERROR_LAUNCH_FAILED, 719)                  \
-    X(CUDA_ERROR_NOT_SUPPORTED, 801)                  \
-    X(CUDA_ERROR_SYSTEM_NOT_READY, 802)               \
-    X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)         \
-    X(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804) \
-    X(CUDA_ERROR_MPS_CONNECTION_FAILED, 805)          \
-    X(CUDA_ERROR_MPS_RPC_FAILURE, 806)                \
-    X(CUDA_ERROR_MPS_SERVER_NOT_READY, 807)           \
-    X(CUDA_ERROR_MPS_MAX_CLIENTS_REACHED, 808)        \
-    X(CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED, 809)    \
-    X(CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)          \
-    X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)     \
-    X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)        \
-    X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)    \
-    X(CUDA_ERROR_EXTERNAL_DEVICE, 911)                \
-    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)   \
-    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)          \
-    X(CU_EVENT_RECORD_EXTERNAL, 1)                    \
-    X(CU_EVENT_WAIT_EXTERNAL, 1)                      \
-    X(CU_GET_PROC_ADDRESS_LEGACY_STREAM, 1)           \
-    X(CU_GRAPH_NODE_TYPE_KERNEL, 0)                   \
-    X(CU_GRAPH_USER_OBJECT_MOVE, 1)                   \
-    X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                \
-    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)              \
-    X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)             \
-    X(CU_STREAM_CAPTURE_STATUS_NONE, 0)               \
-    X(CU_STREAM_WAIT_VALUE_GEQ, 0)                    \
+#define EVT_CUDA_CONSTANTS(X)                                 \
+    X(CUDA_SUCCESS, 0)                                        \
+    X(CUDA_ERROR_INVALID_VALUE, 1)                            \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2)                            \
+    X(CUDA_ERROR_NOT_INITIALIZED, 3)                          \
+    X(CUDA_ERROR_DEINITIALIZED, 4)                            \
+    X(CUDA_ERROR_STUB_LIBRARY, 34)                            \
+    X(CUDA_ERROR_DEVICE_UNAVAILABLE, 46)                      \
+    X(CUDA_ERROR_NO_DEVICE, 100)                              \
+    X(CUDA_ERROR_INVALID_DEVICE, 101)                         \
+    X(CUDA_ERROR_INVALID_CONTEXT, 201)                        \
+    X(CUDA_ERROR_MAP_FAILED, 205)                             \
+    X(CUDA_ERROR_ECC_UNCORRECTABLE, 214)                      \
+    X(CUDA_ERROR_NVLINK_UNCORRECTABLE, 220)                   \
+    X(CUDA_ERROR_JIT_COMPILER_NOT_FOUND, 221)                 \
+    X(CUDA_ERROR_JIT_COMPILATION_DISABLED, 223)               \
+    X(CUDA_ERROR_INVALID_HANDLE, 400)                         \
+    X(CUDA_ERROR_NOT_READY, 600)                              \
+    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                        \
+    X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                         \
+    X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)                   \
+    X(CUDA_ERROR_ASSERT, 710)                                 \
+    X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                   \
+    X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)                    \
+    X(CUDA_ERROR_MISALIGNED_ADDRESS, 716)                     \
+    X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                  \
+    X(CUDA_ERROR_INVALID_PC, 718)                             \
+    X(CUDA_ERROR_LAUNCH_FAILED, 719)                          \
+    X(CUDA_ERROR_NOT_SUPPORTED, 801)                          \
+    X(CUDA_ERROR_SYSTEM_NOT_READY, 802)                       \
+    X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)                 \
+    X(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804)         \
+    X(CUDA_ERROR_MPS_CONNECTION_FAILED, 805)                  \
+    X(CUDA_ERROR_MPS_RPC_FAILURE, 806)                        \
+    X(CUDA_ERROR_MPS_SERVER_NOT_READY, 807)                   \
+    X(CUDA_ERROR_MPS_MAX_CLIENTS_REACHED, 808)                \
+    X(CUDA_ERROR_MPS_MAX_CONNECTIONS_REACHED, 809)            \
+    X(CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)                  \
+    X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)             \
+    X(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, 906)                \
+    X(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, 908)            \
+    X(CUDA_ERROR_EXTERNAL_DEVICE, 911)                        \
+    X(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13)                     \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)           \
+    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                  \
+    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39) \
+    X(CU_EVENT_RECORD_EXTERNAL, 1)                            \
+    X(CU_EVENT_WAIT_EXTERNAL, 1)                              \
+    X(CU_GET_PROC_ADDRESS_LEGACY_STREAM, 1)                   \
+    X(CU_GRAPH_NODE_TYPE_KERNEL, 0)                           \
+    X(CU_GRAPH_USER_OBJECT_MOVE, 1)                           \
+    X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                        \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)                      \
+    X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)                     \
+    X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                       \
+    X(CU_STREAM_WAIT_VALUE_GEQ, 0)                            \
     X(CU_USER_OBJECT_NO_DESTRUCTOR_SYNC, 1)
 
 // Faults that headers after 12.0 name CUDA_ERROR_CONTAINED and CUDA_ERROR_TENSOR_MEMORY_LEAK.
@@ -183,6 +185,7 @@ inline constexpr int kQuickElapsedVersion = 12080;
     X(cuDevicePrimaryCtxRelease, 12000, (CUdevice))                                                \
     X(cuCtxFromGreenCtx, 12040, (CUcontext*, CUgreenCtx))                                          \
     X(cuCtxRecordEvent, 12050, (CUcontext, CUevent))                                               \
+    X(cuCtxResetPersistingL2Cache, 12000, ())                                                      \
     X(cuCtxSynchronize, 12000, ())                                                                 \
     X(cuStreamGetGreenCtx, 12040, (CUstream, CUgreenCtx*))                                         \
     X(cuStreamGetId, 12000, (CUstream, unsigned long long*))                                       \

@@ -13,8 +13,24 @@ namespace {
 constexpr unsigned kFlushThreads = 256;
 constexpr unsigned kFlushBlocksPerMultiprocessor = 8;
 constexpr uint64_t kFlushBytesPerThread = 16;
+constexpr unsigned kFillerThreads = 512; // which divides every SM's limit
+
+// Sandboxes and virtual GPUs refuse to share host memory, with all sorts of errors.
+Status as_refusal(Status status) {
+    const bool is_refusal = status == EVT_ERROR_DRIVER || status == EVT_ERROR_OUT_OF_MEMORY;
+    return is_refusal ? EVT_ERROR_UNSUPPORTED : status;
+}
 
 } // namespace
+
+Status CudaInstruments::attribute(int which, unsigned& value) {
+    CUdevice device = 0;
+    int answer = 0;
+    EVT_TRY(EVT_CUDA(cuDeviceGet, &device, context_.device()));
+    EVT_TRY(EVT_CUDA(cuDeviceGetAttribute, &answer, which, device));
+    value = static_cast<unsigned>(answer);
+    return EVT_OK;
+}
 
 Status CudaInstruments::load_kernels() {
     if (kernels_loaded_.load()) return EVT_OK;
@@ -28,7 +44,8 @@ Status CudaInstruments::load_kernels() {
         module_ = loaded;
     }
     CUfunction* kernel = kernels_;
-    for (const char* name : {"evt_empty", "evt_delay", "evt_flush_read", "evt_flush_write"}) {
+    for (const char* name : {"evt_empty", "evt_delay", "evt_occupy", "evt_read_clock",
+                             "evt_flush_read", "evt_flush_write"}) {
         EVT_TRY(EVT_CUDA(cuModuleGetFunction, kernel++, module_, name));
     }
     kernels_loaded_.store(true);
@@ -54,38 +71,43 @@ Status CudaInstruments::delay(Native stream, int64_t ns) {
     return EVT_OK;
 }
 
-Status CudaInstruments::make_gate_page() {
-    const Lock lock(page_mutex_);
-    if (gate_page_on_device_ != 0) return EVT_OK;
-    constexpr size_t kBytes = kGates * sizeof(GateWord);
-    if (gate_page_ == nullptr) {
+Status CudaInstruments::share_words() {
+    const Lock lock(words_mutex_);
+    if (words_on_device_ != 0) return EVT_OK;
+    constexpr size_t kBytes = (kClockWord + 1) * sizeof(GateWord);
+    if (words_ == nullptr) {
         // Ours and never unmapped, so that opening a gate is safe whatever became of the driver.
         void* page =
             mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (page == MAP_FAILED) return fail_out_of_memory();
         // After a fork, a store must still reach the page that the GPU reads, not a copy of it.
         madvise(page, kBytes, MADV_DONTFORK);
-        gate_page_ = static_cast<GateWord*>(page);
+        words_ = static_cast<GateWord*>(page);
     }
     const SetUpScope scope(context_);
     EVT_TRY(scope.status());
-    if (!gate_page_registered_) {
-        EVT_TRY(EVT_CUDA(cuMemHostRegister, gate_page_, kBytes, CU_MEMHOSTREGISTER_DEVICEMAP));
-        gate_page_registered_ = true;
+    if (!words_registered_) {
+        EVT_TRY(
+            as_refusal(EVT_CUDA(cuMemHostRegister, words_, kBytes, CU_MEMHOSTREGISTER_DEVICEMAP)));
+        words_registered_ = true;
     }
     CUdeviceptr address = 0;
-    EVT_TRY(EVT_CUDA(cuMemHostGetDevicePointer, &address, gate_page_, 0));
-    gate_page_on_device_ = address;
+    EVT_TRY(as_refusal(EVT_CUDA(cuMemHostGetDevicePointer, &address, words_, 0)));
+    words_on_device_ = address;
     return EVT_OK;
 }
 
+CUdeviceptr CudaInstruments::address_on_device(const GateWord& word) const {
+    return words_on_device_ + static_cast<size_t>(&word - words_) * sizeof word;
+}
+
 Status CudaInstruments::take_gate(GateWord*& gate) {
-    EVT_TRY(make_gate_page());
+    EVT_TRY(share_words());
     const Lock lock(gates_mutex_);
     for (size_t index = 0; index < kGates; ++index) {
         if (gate_taken_[index]) continue;
         gate_taken_[index] = true;
-        gate = gate_page_ + index;
+        gate = words_ + index;
         return EVT_OK;
     }
     return fail(EVT_ERROR_LIMIT, "%zu gated benches are running in this context; finish some",
@@ -94,32 +116,27 @@ Status CudaInstruments::take_gate(GateWord*& gate) {
 
 void CudaInstruments::return_gate(GateWord& gate) {
     const Lock lock(gates_mutex_);
-    gate_taken_[static_cast<size_t>(&gate - gate_page_)] = false;
+    gate_taken_[static_cast<size_t>(&gate - words_)] = false;
 }
 
 Status CudaInstruments::wait_at_gate(Native stream, GateWord& gate, uint32_t ticket) {
     CurrentContext current;
     EVT_TRY(context_.enter(current));
-    const CUdeviceptr address =
-        gate_page_on_device_ + static_cast<size_t>(&gate - gate_page_) * sizeof gate;
-    return EVT_CUDA(cuStreamWaitValue32, static_cast<CUstream>(stream), address, ticket,
-                    CU_STREAM_WAIT_VALUE_GEQ);
+    return EVT_CUDA(cuStreamWaitValue32, static_cast<CUstream>(stream), address_on_device(gate),
+                    ticket, CU_STREAM_WAIT_VALUE_GEQ);
 }
 
-Status CudaInstruments::make_flush_buffer() {
+Status CudaInstruments::prepare_flush() {
+    EVT_TRY(load_kernels());
     const Lock lock(flush_mutex_);
     if (flush_buffer_ != 0) return EVT_OK;
     const SetUpScope scope(context_);
     EVT_TRY(scope.status());
-    CUdevice device = 0;
-    int multiprocessors = 0;
-    int cache_bytes = 0;
-    EVT_TRY(EVT_CUDA(cuDeviceGet, &device, context_.device()));
-    EVT_TRY(EVT_CUDA(cuDeviceGetAttribute, &multiprocessors,
-                     CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device));
-    EVT_TRY(
-        EVT_CUDA(cuDeviceGetAttribute, &cache_bytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, device));
-    flush_blocks_ = static_cast<unsigned>(multiprocessors) * kFlushBlocksPerMultiprocessor;
+    unsigned multiprocessors = 0;
+    unsigned cache_bytes = 0;
+    EVT_TRY(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, multiprocessors));
+    EVT_TRY(attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, cache_bytes));
+    flush_blocks_ = multiprocessors * kFlushBlocksPerMultiprocessor;
     // Twice the cache, and at least the one pass of the grid that a reading flush always makes.
     flush_bytes_ = std::max(2 * static_cast<uint64_t>(cache_bytes) / kFlushBytesPerThread,
                             uint64_t{flush_blocks_} * kFlushThreads) *
@@ -131,13 +148,40 @@ Status CudaInstruments::make_flush_buffer() {
 }
 
 Status CudaInstruments::flush_cache(Native stream, bool by_writing) {
-    EVT_TRY(load_kernels());
-    EVT_TRY(make_flush_buffer());
     void* arguments[] = {&flush_buffer_, &flush_bytes_};
     if (!by_writing) return launch(kFlushRead, stream, flush_blocks_, kFlushThreads, arguments);
     const uint64_t threads = flush_bytes_ / kFlushBytesPerThread;
     const auto blocks = static_cast<unsigned>((threads + kFlushThreads - 1) / kFlushThreads);
     return launch(kFlushWrite, stream, blocks, kFlushThreads, arguments);
+}
+
+Status CudaInstruments::unpin_cache() {
+    const SetUpScope scope(context_);
+    EVT_TRY(scope.status());
+    const Status status =
+        check(driver.cuCtxResetPersistingL2Cache(), "cuCtxResetPersistingL2Cache");
+    // A device that cannot pin lines refuses this, in more than one way.
+    return as_refusal(status) == EVT_ERROR_UNSUPPORTED ? EVT_OK : status;
+}
+
+Status CudaInstruments::prepare_kernels() {
+    EVT_TRY(load_kernels());
+    if (filler_blocks_.load() != 0) return EVT_OK;
+    unsigned multiprocessors = 0;
+    unsigned threads_each = 0;
+    EVT_TRY(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, multiprocessors));
+    EVT_TRY(attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, threads_each));
+    filler_blocks_.store(multiprocessors * (threads_each / kFillerThreads));
+    return EVT_OK;
+}
+
+Status CudaInstruments::launch_empty_kernel(Native stream) {
+    return launch(kEmpty, stream, 1, 1, nullptr);
+}
+
+Status CudaInstruments::launch_device_filler(Native stream, int64_t ns) {
+    void* arguments[] = {&ns};
+    return launch(kOccupy, stream, filler_blocks_.load(), kFillerThreads, arguments);
 }
 
 // Built node by node: a capture would make other threads' context synchronizations fail meanwhile.
@@ -158,7 +202,7 @@ Status CudaInstruments::instantiate_empty_graph(CUgraph graph) {
     return EVT_OK;
 }
 
-Status CudaInstruments::prepare_empty_kernels() {
+Status CudaInstruments::prepare_empty_kernel_graph() {
     EVT_TRY(load_kernels());
     const Lock lock(graph_mutex_);
     if (empty_graph_ != nullptr) return EVT_OK;
@@ -171,15 +215,29 @@ Status CudaInstruments::prepare_empty_kernels() {
     return status;
 }
 
-Status CudaInstruments::launch_empty_kernel(Native stream) {
-    return launch(kEmpty, stream, 1, 1, nullptr);
-}
-
 Status CudaInstruments::launch_empty_kernel_graph(Native stream) {
     const Lock lock(graph_mutex_); // graph objects are not thread-safe
     const SetUpScope scope(context_);
     EVT_TRY(scope.status());
     return EVT_CUDA(cuGraphLaunch, empty_graph_, static_cast<CUstream>(stream));
 }
+
+Status CudaInstruments::prepare_clock_reader(double& rated_mhz) {
+    EVT_TRY(load_kernels());
+    EVT_TRY(share_words());
+    unsigned khz = rated_khz_.load();
+    if (khz == 0) EVT_TRY(as_refusal(attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, khz)));
+    rated_khz_.store(khz);
+    rated_mhz = khz / 1000.0;
+    return EVT_OK;
+}
+
+Status CudaInstruments::launch_clock_reader(Native stream) {
+    CUdeviceptr result = address_on_device(words_[kClockWord]);
+    void* arguments[] = {&result};
+    return launch(kReadClock, stream, 1, 1, arguments);
+}
+
+double CudaInstruments::last_clock_mhz() { return words_[kClockWord].load() / 1000.0; }
 
 } // namespace gpuevent::cuda

@@ -22,18 +22,36 @@ public:
     Status take_gate(GateWord*& gate) override;
     void return_gate(GateWord& gate) override;
     Status wait_at_gate(Native stream, GateWord& gate, uint32_t ticket) override;
+    Status prepare_flush() override;
     Status flush_cache(Native stream, bool by_writing) override;
-    Status prepare_empty_kernels() override;
+    Status unpin_cache() override;
+    Status prepare_kernels() override;
     Status launch_empty_kernel(Native stream) override;
+    Status launch_device_filler(Native stream, int64_t ns) override;
+    Status prepare_empty_kernel_graph() override;
     Status launch_empty_kernel_graph(Native stream) override;
+    Status prepare_clock_reader(double& rated_mhz) override;
+    Status launch_clock_reader(Native stream) override;
+    double last_clock_mhz() override;
 
 private:
-    enum Kernel : uint8_t { kEmpty, kDelay, kFlushRead, kFlushWrite, kKernelCount };
+    enum Kernel : uint8_t {
+        kEmpty,
+        kDelay,
+        kOccupy,
+        kReadClock,
+        kFlushRead,
+        kFlushWrite,
+        kKernelCount
+    };
+    // The words that host and device share: the gates, then the clock's reading.
     static constexpr size_t kGates = 1024;
+    static constexpr size_t kClockWord = kGates;
 
+    Status attribute(int which, unsigned& value);
     Status load_kernels();
-    Status make_flush_buffer();
-    Status make_gate_page();
+    Status share_words();
+    [[nodiscard]] CUdeviceptr address_on_device(const GateWord& word) const;
     Status instantiate_empty_graph(CUgraph graph);
     Status launch(Kernel kernel, Native stream, unsigned blocks, unsigned threads,
                   void** arguments);
@@ -55,10 +73,13 @@ private:
     uint64_t flush_bytes_ = 0;
     unsigned flush_blocks_ = 0;
 
-    Mutex page_mutex_;
-    GateWord* gate_page_ = nullptr;
-    bool gate_page_registered_ = false;
-    CUdeviceptr gate_page_on_device_ = 0;
+    Mutex words_mutex_;
+    GateWord* words_ = nullptr;
+    bool words_registered_ = false;
+    CUdeviceptr words_on_device_ = 0;
+
+    std::atomic<unsigned> filler_blocks_{0};
+    std::atomic<unsigned> rated_khz_{0}; // kept, since the driver is slow to tell
 
     Mutex gates_mutex_;
     std::bitset<kGates> gate_taken_;

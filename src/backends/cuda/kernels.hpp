@@ -32,6 +32,55 @@ AGAIN:
     ret;
 }
 
+// Holds each block's place on its SM for `ns`. One warp watches the clock, and the rest wait for it.
+.visible .entry evt_occupy(.param .u64 ns)
+{
+    .reg .u64 length, now, end;
+    .reg .u32 lane;
+    .reg .pred more, sleeps;
+    mov.u32 lane, %tid.x;
+    setp.ge.u32 sleeps, lane, 32;
+    @sleeps bra DONE;
+    ld.param.u64 length, [ns];
+    mov.u64 now, %globaltimer;
+    add.u64 end, now, length;
+AGAIN:
+    mov.u64 now, %globaltimer;
+    setp.lt.u64 more, now, end;
+    @more bra AGAIN;
+DONE:
+    barrier.sync 0;
+    ret;
+}
+
+// Stores the SM clock in kHz: the cycles between two ticks of the timer that are 4 us apart.
+.visible .entry evt_read_clock(.param .u64 result)
+{
+    .reg .u64 address, first, begin, end, now, cycles_before, cycles;
+    .reg .u32 khz;
+    .reg .pred more;
+    ld.param.u64 address, [result];
+    mov.u64 first, %globaltimer;
+TICK:
+    mov.u64 begin, %globaltimer;
+    setp.eq.u64 more, begin, first;
+    @more bra TICK;
+    mov.u64 cycles_before, %clock64;
+    add.u64 end, begin, 4000;
+AGAIN:
+    mov.u64 now, %globaltimer;
+    setp.lt.u64 more, now, end;
+    @more bra AGAIN;
+    mov.u64 cycles, %clock64;
+    sub.u64 cycles, cycles, cycles_before;
+    mul.lo.u64 cycles, cycles, 1000000;
+    sub.u64 now, now, begin;
+    div.u64 cycles, cycles, now;
+    cvt.u32.u64 khz, cycles;
+    st.global.u32 [address], khz;
+    ret;
+}
+
 // Each thread takes every 16 bytes that lie a whole grid apart.
 .visible .entry evt_flush_read(.param .u64 buffer, .param .u64 bytes)
 {

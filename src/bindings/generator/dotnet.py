@@ -25,6 +25,7 @@ _ENUMS = {
     "applied": "BenchCorrections",
     "warning": "BenchWarnings",
     "stop": "BenchStopReason",
+    "verdict": "BenchVerdict",
 }
 
 # An `out` parameter needs a stub that pins it, which these calls are quick enough to feel.

@@ -36,6 +36,9 @@
     X(cuLaunchKernelEx)                  \
     X(cuLaunchHostFunc)                  \
     X(cuMemAlloc)                        \
+    X(cuMemAllocHost)                    \
+    X(cuMemcpyAsync)                     \
+    X(cuMemsetD8Async)                   \
     X(cuMemFree)                         \
     X(cuMemHostRegister)                 \
     X(cuMemHostGetDevicePointer)

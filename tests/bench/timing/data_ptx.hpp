@@ -77,6 +77,22 @@ constexpr const char* flush_step_ptx = R"(
     setp.eq.u32 %rare, %w0, 0xffffffff;
     @%rare st.global.u32 [%address], %w0;)";
 
+constexpr const char* pinning_step_ptx = R"(
+    .reg .u64 %policy;
+    createpolicy.fractional.L2::evict_last.b64 %policy, 1.0;
+    ld.global.cg.L2::cache_hint.v4.u32 {%w0, %w1, %w2, %w3}, [%address], %policy;
+    or.b32 %w0, %w0, %w1;
+    or.b32 %w2, %w2, %w3;
+    or.b32 %w0, %w0, %w2;
+    setp.eq.u32 %rare, %w0, 0xffffffff;
+    @%rare st.global.u32 [%address], %w0;)";
+
+// A module of its own, since older cards cannot load it.
+inline std::string pinning_module_ptx() {
+    return ".version 7.4\n.target sm_80\n.address_size 64\n" +
+           walking_kernel_ptx("read_and_pin", pinning_step_ptx);
+}
+
 inline std::string data_module_ptx() {
     return ptx_header + walking_kernel_ptx("fill", fill_step_ptx()) +
            walking_kernel_ptx("add_vectors", add_step_ptx) +

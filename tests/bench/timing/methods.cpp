@@ -9,24 +9,20 @@
 namespace bench {
 namespace {
 
-evt_bench_stats run_bench(const Trial& trial) {
-    evt_bench_options options{};
+using BenchOwner = std::unique_ptr<evt_bench_s, decltype(&evt_bench_destroy)>;
+
+template <class Launch>
+BenchOwner run_bench(const Stream& stream, evt_bench_options options, const Launch& launch) {
     options.size = sizeof options;
-    options.flags = trial.cold ? EVT_BENCH_COLD : 0;
     evt_bench bench = nullptr;
-    check(evt_bench_create(trial.stream.handle, &options, &bench));
-    const std::unique_ptr<evt_bench_s, decltype(&evt_bench_destroy)> owner(bench,
-                                                                           evt_bench_destroy);
+    check(evt_bench_create(stream.handle, &options, &bench));
+    BenchOwner owner(bench, evt_bench_destroy);
     for (;;) {
         int32_t more = 0;
         check(evt_bench_next(bench, &more));
-        if (more == 0) break;
-        trial.workload.launch(trial.stream);
+        if (more == 0) return owner;
+        launch(bench);
     }
-    evt_bench_stats stats{};
-    stats.size = sizeof stats;
-    check(evt_bench_result(bench, &stats));
-    return stats;
 }
 
 // From the first start to the last end, which is what a pair of events can see.
@@ -39,10 +35,77 @@ double span_us(std::span<const Activity> activities) {
 
 } // namespace
 
-BenchRun time_with_bench(const Trial& trial) {
+BenchRun time_with_bench(const Trial& trial, evt_bench_options options) {
+    if (trial.cold) options.flags |= EVT_BENCH_COLD;
+    const auto launch = [&](evt_bench /*bench*/) { trial.workload.launch(trial.stream); };
+    evt_bench_stats stats{};
+    stats.size = sizeof stats;
     const int64_t start = now_ns();
-    const evt_bench_stats stats = run_bench(trial);
+    check(evt_bench_result(run_bench(trial.stream, options, launch).get(), &stats));
     return {stats, now_ns() - start};
+}
+
+CompareRun compare_with_bench(const Workload& baseline, const Workload& candidate,
+                              const Stream& stream, evt_bench_options options) {
+    options.flags |= EVT_BENCH_COMPARE;
+    const auto launch = [&](evt_bench bench) {
+        int32_t side = 0;
+        check(evt_bench_side(bench, &side));
+        (side == 0 ? baseline : candidate).launch(stream);
+    };
+    evt_comparison found{};
+    found.size = sizeof found;
+    const int64_t start = now_ns();
+    check(evt_bench_comparison(run_bench(stream, options, launch).get(), &found));
+    return {found, now_ns() - start};
+}
+
+evt_bench_options exactly(uint32_t samples) {
+    evt_bench_options options{};
+    options.min_samples = options.max_samples = samples;
+    return options;
+}
+
+void keep_busy(const Workload& workload, const Stream& stream, int64_t ns) {
+    // Each batch is queued while the last one runs, so the device never pauses.
+    const std::array<RawEvent, 2> batch_ends;
+    const int64_t end = now_ns() + ns;
+    for (size_t batch = 0; now_ns() < end; ++batch) {
+        for (int run = 0; run < 20; ++run) workload.launch(stream);
+        batch_ends[batch % 2].record(stream);
+        batch_ends[(batch + 1) % 2].synchronize();
+    }
+}
+
+double time_long_run_with_profiler_us(const Workload& workload, const Stream& stream) {
+    workload.launch(stream);
+    stream.drain();
+    take_activities();
+    workload.launch(stream);
+    stream.drain();
+    const size_t per_run = take_activities().size();
+    require(per_run > 0, "CUPTI gave no record of the workload");
+
+    keep_busy(workload, stream, 6 * second);
+    stream.drain();
+    const std::vector<Activity> activities = take_activities();
+    require(activities.size() % per_run == 0, "CUPTI lost records");
+    std::vector<double> times;
+    for (size_t first = 0; first < activities.size(); first += per_run) {
+        if (activities[first].start_ns < activities.front().start_ns + (2 * second)) continue;
+        times.push_back(span_us(std::span(activities).subspan(first, per_run)));
+    }
+    return median(times);
+}
+
+std::string warning_names(uint32_t warnings) {
+    constexpr std::array by_bit{"drift",     "noise",         "no-work",    "gate-opened",
+                                "throttled", "other-streams", "uncorrected"};
+    std::string names;
+    for (size_t bit = 0; bit < by_bit.size(); ++bit) {
+        if ((warnings >> bit & 1) != 0) names.append(names.empty() ? "" : " ").append(by_bit[bit]);
+    }
+    return names;
 }
 
 double time_with_plain_pair_us(const Trial& trial) {

@@ -39,6 +39,10 @@ Activity describe(const CUpti_Activity* record) {
         const auto* fill = reinterpret_cast<const CUpti_ActivityMemset4*>(record);
         return {static_cast<int64_t>(fill->start), static_cast<int64_t>(fill->end), "memset"};
     }
+    if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+        const auto* copy = reinterpret_cast<const CUpti_ActivityMemcpy5*>(record);
+        return {static_cast<int64_t>(copy->start), static_cast<int64_t>(copy->end), "copy"};
+    }
     const auto* kernel = reinterpret_cast<const CUpti_ActivityKernel9*>(record);
     const std::string name = kernel->name != nullptr ? kernel->name : "?";
     const int shared_kib = (kernel->staticSharedMemory + kernel->dynamicSharedMemory) / 1024;
@@ -60,6 +64,7 @@ void read_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, si
     CUpti_Activity* record = nullptr;
     while (filled > 0 && next_record(buffer, filled, &record) == CUPTI_SUCCESS) {
         if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ||
+            record->kind == CUPTI_ACTIVITY_KIND_MEMCPY ||
             record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
             profiler().activities.push_back(describe(record));
         }
@@ -73,6 +78,7 @@ void attach_profiler() {
     check_cupti(BENCH_CUPTI(cuptiActivityRegisterCallbacks)(lend_buffer, read_buffer));
     check_cupti(BENCH_CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
     check_cupti(BENCH_CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_MEMSET));
+    check_cupti(BENCH_CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_MEMCPY));
 }
 
 std::vector<Activity> take_activities() {

@@ -7,7 +7,7 @@
 
 namespace bench {
 
-// A kernel or a memset.
+// A kernel, a copy or a memset.
 struct Activity {
     int64_t start_ns;
     int64_t end_ns;

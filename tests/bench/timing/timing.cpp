@@ -1,9 +1,10 @@
-// The bench's medians against CUPTI's: the `timing` and `residue` groups.
+// The bench's medians against CUPTI's: the `timing`, `residue` and `transfers` groups.
 #include <algorithm>
 #include <cmath>
 
 #include "harness/group.hpp"
 #include "timing/comparison.hpp"
+#include "timing/methods.hpp"
 
 namespace bench {
 namespace {
@@ -48,15 +49,6 @@ void time_to_result_row(Report& report, const char* name, const std::vector<Time
     report.at_most(name, {slowest_ms}, "ms", 25);
 }
 
-std::string warning_names(uint32_t warnings) {
-    std::string names;
-    if ((warnings & EVT_WARNING_DRIFT) != 0) names += " drift";
-    if ((warnings & EVT_WARNING_NOISE) != 0) names += " noise";
-    if ((warnings & EVT_WARNING_NO_WORK) != 0) names += " no-work";
-    if ((warnings & EVT_WARNING_GATE_OPENED) != 0) names += " gate-opened";
-    return names.empty() ? names : names.substr(1);
-}
-
 void print_details(const std::vector<Times>& warm, const std::vector<Times>& cold) {
     print_table_head({"Details, µs", "Plain pair", "Raw", "Offset", "CUPTI between records",
                       "Range of rounds: ours, CUPTI", "Samples", "ms", "Warnings", "Launches"});
@@ -97,6 +89,32 @@ void run_residue(Report& report, const Options& /*options*/) {
     print_details(warm, cold);
 }
 
+void pinned_cache_row(Report& report) {
+    const Stream stream;
+    const auto cold_us = [&](bool pinning) {
+        return time_with_bench({read_through(pinning), stream, true}).stats.median_ms * 1000;
+    };
+    const double plain_us = cold_us(false);
+    report.ratio_at_least("cold: loads that evict last, against plain ones",
+                          {cold_us(true), plain_us}, "µs", 0.95);
+}
+
+void run_transfers(Report& report, const Options& /*options*/) {
+    const std::vector<Times> warm =
+        Comparison("transfers", transfer_workloads()).measure(report, false, 5);
+    for (const Times& times : warm) {
+        report.row(label(times), {times.ours_us, times.profiler_us}, "µs",
+                   signed_quantity(error_us(times), "µs"), "not short by 0.3 µs or 2%",
+                   -error_us(times) <= std::max(0.3, 0.02 * times.profiler_us));
+    }
+    pinned_cache_row(report);
+    print_details(warm, {});
+}
+
+std::string serve_transfers(const std::string& request) {
+    return serve_comparison(transfer_workloads(), request);
+}
+
 std::string serve_timing(const std::string& request) {
     return serve_comparison(typical_workloads(), request);
 }
@@ -116,6 +134,11 @@ const Registration residue_registration(
      .summary = "which property of a kernel the calibration misses, against CUPTI",
      .run = run_residue,
      .serve = serve_residue});
+
+const Registration transfers_registration({.name = "transfers",
+                                           .summary = "copies, memsets and pinned cache lines",
+                                           .run = run_transfers,
+                                           .serve = serve_transfers});
 
 } // namespace
 } // namespace bench

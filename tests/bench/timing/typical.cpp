@@ -21,9 +21,16 @@ public:
     void flush(const Stream& stream) const {
         stream.launch(flush_, whole_device_, flush_buffer_, flush_bytes_);
     }
+    void read_through(const Stream& stream, bool pinning) const {
+        static auto* const pin = find_kernel(load_module(pinning_module_ptx()), "read_and_pin");
+        stream.launch(pinning ? pin : flush_, {1, 256}, address(0), mebibyte);
+    }
+    [[nodiscard]] CUdeviceptr address(int index) const {
+        return operands_ + (index * operand_bytes);
+    }
     [[nodiscard]] void* operand(int index) const {
         // NOLINTNEXTLINE(performance-no-int-to-ptr): cuBLAS takes device addresses as pointers
-        return reinterpret_cast<void*>(operands_ + (index * operand_bytes));
+        return reinterpret_cast<void*>(address(index));
     }
 
 private:
@@ -62,12 +69,12 @@ public:
         check_blas(set_stream(handle_, stream.native));
     }
 
-    void multiply(const Data& data, int size, cudaDataType type) const {
+    void multiply(const Data& data, int size, int depth, cudaDataType type) const {
         const float one = 1;
         const float zero = 0;
-        check_blas(gemm_(handle_, CUBLAS_OP_N, CUBLAS_OP_N, size, size, size, &one, data.operand(0),
-                         type, size, data.operand(1), type, size, &zero, data.operand(2), type,
-                         size, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+        check_blas(gemm_(handle_, CUBLAS_OP_N, CUBLAS_OP_N, size, size, depth, &one,
+                         data.operand(0), type, size, data.operand(1), type, size, &zero,
+                         data.operand(2), type, size, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
     }
 
 private:
@@ -86,8 +93,43 @@ private:
     decltype(static_cast<Gemm>(&cublasGemmEx)) gemm_ = nullptr; // compiles only if Gemm is right
 };
 
-Workload spin(const char* name, int64_t ns) {
-    return {name, [ns](const Stream& stream) { stream.spin(ns); }};
+Workload product_of(cudaDataType type, int size, int skipped = 0) {
+    const std::string name = type == CUDA_R_32F ? "cuBLAS float32, " : "cuBLAS bfloat16, ";
+    return {name + std::to_string(size) + "³", [=](const Stream& stream) {
+                static const Blas blas(stream); // a process has one stream
+                blas.multiply(Data::on(stream), size, size - skipped, type);
+            }};
+}
+
+enum class Place : uint8_t { device, host };
+
+CUdeviceptr address_in(Place place, const Stream& stream, int operand) {
+    if (place == Place::device) return Data::on(stream).address(operand);
+    static void* const pinned = [] {
+        void* memory = nullptr;
+        check(raw.cuMemAllocHost(&memory, mebibyte));
+        return memory;
+    }();
+    return reinterpret_cast<CUdeviceptr>(pinned);
+}
+
+Workload copy(const char* name, Place from, Place to, size_t bytes) {
+    return {name, [=](const Stream& stream) {
+                check(raw.cuMemcpyAsync(address_in(to, stream, 2), address_in(from, stream, 0),
+                                        bytes, stream.native));
+            }};
+}
+
+Workload fill(const char* name, size_t bytes) {
+    return {name, [=](const Stream& stream) {
+                check(raw.cuMemsetD8Async(Data::on(stream).address(2), 1, bytes, stream.native));
+            }};
+}
+
+} // namespace
+
+Workload spin(int64_t ns) {
+    return {"spin, " + quantity(to_us(ns), "µs"), [ns](const Stream& stream) { stream.spin(ns); }};
 }
 
 Workload add(uint64_t mebibytes) {
@@ -96,31 +138,43 @@ Workload add(uint64_t mebibytes) {
             }};
 }
 
-Workload product(int size, cudaDataType type) {
-    const std::string name = type == CUDA_R_32F ? "cuBLAS float32, " : "cuBLAS bfloat16, ";
-    return {name + std::to_string(size) + "³", [size, type](const Stream& stream) {
-                static const Blas blas(stream); // a worker has one stream
-                blas.multiply(Data::on(stream), size, type);
-            }};
+Workload product(int size, int skipped) { return product_of(CUDA_R_16BF, size, skipped); }
+
+Workload read_through(bool pinning) {
+    return {pinning ? "read, evict last" : "read",
+            [pinning](const Stream& stream) { Data::on(stream).read_through(stream, pinning); }};
 }
 
-} // namespace
+std::vector<Workload> ranging_workloads() {
+    return {add(2), product(1024), product(2048), add(64), product(4096), product(8192)};
+}
+
+std::vector<Workload> transfer_workloads() {
+    return {fill("memset, 4 B", 4),
+            fill("memset, 8 MiB", 8 * mebibyte),
+            copy("copy on the device, 4 B", Place::device, Place::device, 4),
+            copy("copy on the device, 8 MiB", Place::device, Place::device, 8 * mebibyte),
+            copy("copy to the device, 4 B", Place::host, Place::device, 4),
+            copy("copy to the device, 1 MiB", Place::host, Place::device, mebibyte),
+            copy("copy to the host, 4 B", Place::device, Place::host, 4),
+            copy("copy to the host, 1 MiB", Place::device, Place::host, mebibyte)};
+}
 
 std::vector<Workload> typical_workloads() {
-    return {spin("spin, 0 µs", 0),
-            spin("spin, 10 µs", 10 * microsecond),
-            spin("spin, 1 ms", millisecond),
+    return {spin(0),
+            spin(10 * microsecond),
+            spin(millisecond),
             add(1),
             add(8),
             add(64),
             add(256),
-            product(256, CUDA_R_16BF),
-            product(1024, CUDA_R_16BF),
-            product(2048, CUDA_R_16BF),
-            product(4096, CUDA_R_16BF),
-            product(512, CUDA_R_32F),
-            product(1024, CUDA_R_32F),
-            product(2048, CUDA_R_32F)};
+            product(256),
+            product(1024),
+            product(2048),
+            product(4096),
+            product_of(CUDA_R_32F, 512),
+            product_of(CUDA_R_32F, 1024),
+            product_of(CUDA_R_32F, 2048)};
 }
 
 void flush_l2(const Stream& stream) { Data::on(stream).flush(stream); }

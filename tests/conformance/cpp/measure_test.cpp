@@ -89,6 +89,27 @@ TEST_CASE_METHOD(OnDevice, "C++: bench options choose the corrections", "[cpp]")
     CHECK(applied_with({.calibrate = false}) == "G");
 }
 
+TEST_CASE_METHOD(OnDevice, "C++: compare gives a verdict on the candidate", "[cpp]") {
+    const auto slow = [&] { stream.delay(20ms); };
+    const auto quick = [&] { stream.delay(200us); };
+    const Comparison found = compare(slow, quick, stream, {.max_time = 20s});
+    CHECK(found.outcome() == Verdict::faster);
+    CHECK(found.baseline() >= 19ms);
+    CHECK(found.candidate() < found.baseline());
+
+    std::string order;
+    const auto note = [&](char letter) { return [&order, letter] { order += letter; }; };
+    CHECK(compare(note('a'), note('b'), stream, exactly(1), note('s')).rounds == 1);
+    CHECK_THAT(order, Catch::Matches("(sasb|sbsa){3}"));
+    CHECK_THROWS_WITH(compare(slow, quick, stream, {.margin = 2}), Catch::Contains("margin"));
+}
+
+TEST_CASE_METHOD(OnDevice, "C++: a sustained bench says when its load was too short", "[cpp]") {
+    BenchOptions options = exactly(3);
+    options.sustained = true;
+    CHECK((bench([&] { stream.delay(10us); }, stream, options).warnings & EVT_WARNING_DRIFT) != 0);
+}
+
 TEST_CASE_METHOD(OnDevice, "C++: a bench's setup is not timed", "[cpp]") {
     std::string order;
     const auto work = [&] {

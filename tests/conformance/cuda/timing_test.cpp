@@ -1,80 +1,12 @@
 // The bench's gate, watchdog and calibration, and device times on the host's clock.
-#include <functional>
 #include <thread>
 
-#include "raw.hpp"
+#include "on_bench.hpp"
 #include "support/process.hpp"
-#include "support/stalls.hpp"
 #include "support/test.hpp"
 
 using namespace test;
 using namespace test::cuda;
-
-namespace {
-
-constexpr uint32_t gated_and_calibrated = EVT_APPLIED_GATE | EVT_APPLIED_CALIBRATION;
-
-struct OnBench : OnCuda {
-    Kernels kernels{raw_context};
-    evt_bench_options options = sized<evt_bench_options>();
-
-    evt_bench_stats measure_once(evt_stream timed, const std::function<void()>& work) const {
-        const Bench bench = make_bench(timed, &options);
-        auto stats = sized<evt_bench_stats>();
-        REQUIRE_OK(run_bench(bench, work));
-        REQUIRE_OK(evt_bench_result(bench, &stats));
-        return stats;
-    }
-
-    // The watchdog rightly opens the gate if the machine stalls, and only then.
-    evt_bench_stats measure(evt_stream timed, const std::function<void()>& work) const {
-        const StallMeter stalls;
-        const evt_bench_stats stats = measure_once(timed, [&] {
-            stalls.note_progress();
-            work();
-        });
-        stalls.check_gate_held(stats);
-        return stats;
-    }
-
-    [[nodiscard]] evt_bench_stats measure_spin(uint64_t ns) const {
-        return measure(stream, [&] { kernels.spin(raw_stream, ns); });
-    }
-
-    void check_goes_ungated(const std::function<void()>& blocking_step) {
-        options.min_samples = options.max_samples = 3;
-        const evt_bench_stats stats = measure_once(stream, [&] {
-            kernels.spin(raw_stream, 10 * us);
-            blocking_step();
-        });
-        CHECK((stats.warnings & EVT_WARNING_GATE_OPENED) != 0);
-        CHECK((stats.applied & gated_and_calibrated) == 0);
-        CHECK(stats.count == 3);
-        CHECK(stats.min_ms > 0.009);
-    }
-
-    // Leaves the bench just after a gate has closed.
-    void run_into_gate(evt_bench bench) const {
-        int32_t more = 0;
-        for (uint32_t run = 0; run <= options.warmup_runs; ++run) {
-            REQUIRE_OK(evt_bench_next(bench, &more));
-            kernels.spin(raw_stream, us);
-        }
-    }
-};
-
-// The test driver's kernels last exactly this much longer than they are asked to.
-constexpr double kernel_overhead_ms = 0.00085;
-
-void check_is_spin_time(double median_ms, double spin_ms) {
-    if (on_test_driver()) {
-        CHECK(median_ms == Approx(spin_ms + kernel_overhead_ms).margin(0.0001));
-    } else {
-        CHECK(median_ms == Approx(spin_ms + 0.001).margin(0.002));
-    }
-}
-
-} // namespace
 
 TEST_CASE_METHOD(OnBench, "A gated and calibrated bench gives the kernel's own time",
                  "[cuda][bench]") {
@@ -102,19 +34,20 @@ TEST_CASE_METHOD(OnBench, "The gate keeps a slow host out of the time", "[cuda][
 
 TEST_CASE_METHOD(OnBench, "Only work of middling length gets untimed runs", "[cuda][bench]") {
     options.warmup_runs = 1;
-    options.min_samples = options.max_samples = 20;
+    options.min_samples = 19; // equal counts would rule such runs out
+    options.max_samples = 20;
+    options.max_time_ns = EVT_FOREVER;
     const auto untimed_runs = [&](uint64_t ns) {
         int runs = 0;
         const evt_bench_stats stats = measure(stream, [&] {
             ++runs;
             kernels.spin(raw_stream, ns);
         });
-        CHECK(stats.count == 20);
-        return runs - 21;
+        return runs - 1 - static_cast<int>(stats.count);
     };
     CHECK(untimed_runs(us) == 0);
     CHECK(untimed_runs(30 * us) >= 10);
-    CHECK(untimed_runs(300 * us) == 0);
+    CHECK(untimed_runs(300 * us) <= 1); // queued before the bench knew that it had enough
     options.flags = EVT_BENCH_NO_GATE;
     CHECK(untimed_runs(30 * us) == 0);
 }
@@ -122,7 +55,8 @@ TEST_CASE_METHOD(OnBench, "Only work of middling length gets untimed runs", "[cu
 TEST_CASE_METHOD(OnBench, "Work that takes its inputs in turn has each one timed",
                  "[cuda][bench]") {
     options.flags = EVT_BENCH_COLD; // whose run-up is the same for any length
-    options.min_samples = options.max_samples = 40;
+    options.min_samples = 40;
+    options.max_samples = 41;
     const uint64_t inputs = GENERATE(2U, 3U);
     uint64_t run = 0;
     const evt_bench_stats stats =

@@ -143,6 +143,14 @@ evt_status until_completion(World& w, evt_status watched) {
     return status;
 }
 
+// A bench holds more events at once than `pooling_slack`, so a fault while the pool first fills
+// would pass for a leak. The entries that record take those faults.
+void streams_and_pooled_events(World& w) {
+    streams(w);
+    std::array<Event, 4> events;
+    for (Event& event : events) event = completed_event(w.stream);
+}
+
 evt_status whole_bench(World& w, uint32_t flags) {
     auto options = sized<evt_bench_options>();
     options.flags = flags;
@@ -159,6 +167,13 @@ evt_status whole_bench(World& w, uint32_t flags) {
     status = get<size_t>(evt_bench_samples, w.bench, &sample, size_t{1});
     if (status != EVT_OK) return status;
     return fill<evt_bench_stats>([&](auto* stats) { return evt_bench_result(w.bench, stats); });
+}
+
+evt_status whole_comparison(World& w) {
+    evt_status status = whole_bench(w, EVT_BENCH_COMPARE | EVT_BENCH_NO_CALIBRATION);
+    if (status == EVT_OK) status = get<int32_t>(evt_bench_side, w.bench);
+    if (status != EVT_OK) return status;
+    return fill<evt_comparison>([&](auto* found) { return evt_bench_comparison(w.bench, found); });
 }
 
 // Whatever fails, the zone must end up counted: finished or dropped.
@@ -314,8 +329,9 @@ std::vector<EntryPoint> entry_points() {
         {"notifier_watch, drain", records, CALL(until_completion(w, evt_notifier_watch(w.notifier, w.event, 1)))},
         {"notifier_watch_stream", records, CALL(until_completion(w, evt_notifier_watch_stream(w.notifier, w.stream, 1)))},
         {"notifier_cancel", a_watched_record, CALL(evt_notifier_cancel(w.notifier, 1))},
-        {"bench", streams, CALL(whole_bench(w, 0))},
-        {"bench, cold and manual", streams, CALL(whole_bench(w, EVT_BENCH_COLD | EVT_BENCH_MANUAL_START))},
+        {"bench", streams_and_pooled_events, CALL(whole_bench(w, 0))},
+        {"bench, cold and manual", streams_and_pooled_events, CALL(whole_bench(w, EVT_BENCH_COLD | EVT_BENCH_MANUAL_START))},
+        {"bench, comparing", streams_and_pooled_events, CALL(whole_comparison(w))},
         {"trace_create", nothing, CALL(evt_trace_create(nullptr, w.trace.out()))},
         {"trace_begin", streams, CALL(evt_trace_begin(w.trace, w.stream, "zone", &w.zone))},
         {"trace_end, count", an_open_zone, whole_zone},

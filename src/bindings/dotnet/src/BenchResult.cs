@@ -62,6 +62,12 @@ public sealed class BenchResult
     /// <summary>What calibration took off each sample.</summary>
     public double OffsetMs => _stats.offset_ms;
 
+    /// <summary>The SM clock during the samples, where it can be read.</summary>
+    public double? ClockMHz => _stats.clock_mhz > 0 ? _stats.clock_mhz : null;
+
+    /// <summary>The step of the clock that times events.</summary>
+    public double ClockStepMs => _stats.clock_step_ms;
+
     /// <summary>The median with its interval, and any warnings.</summary>
     public override string ToString() => string.Create(
         CultureInfo.InvariantCulture,
@@ -96,6 +102,12 @@ public enum BenchWarnings
     NoWork = 4,
     /// <summary>The work blocked behind the gate, so the run went ungated.</summary>
     GateOpened = 8,
+    /// <summary>The SM clock fell, or was held below the device's best.</summary>
+    Throttled = 16,
+    /// <summary>Work on other streams ran outside the timed interval.</summary>
+    OtherStreams = 32,
+    /// <summary>CUDA could not make a correction that was asked for.</summary>
+    Uncorrected = 64,
 }
 
 /// <summary>Why a bench stopped sampling.</summary>

@@ -31,6 +31,7 @@ internal static class AbiTests
             (typeof(BenchCorrections), "applied"),
             (typeof(BenchWarnings), "warning"),
             (typeof(BenchStopReason), "stop"),
+            (typeof(BenchVerdict), "verdict"),
         ];
         foreach (IGrouping<string, Type> family in enums.GroupBy(each => each.Family, each => each.Type))
         {

@@ -38,6 +38,26 @@ internal static class MeasureTests
         Throws<ArgumentOutOfRangeException>(() => GpuBench.Run(() => { }, stream, new() { MaxSamples = -1 }));
     }
 
+    public static void AComparisonGivesAVerdictOnTheCandidate()
+    {
+        using CudaStream stream = NewStream();
+        void Slow() => stream.Delay(100 * Work);
+        BenchComparison found = GpuBench.Compare(Slow, () => stream.Delay(Work), stream, new() { MaxTime = Patience });
+        Equal((BenchVerdict.Faster, BenchStopReason.Converged), (found.Verdict, found.StopReason));
+        True(found.RatioLow <= found.Ratio && found.Ratio <= found.RatioHigh && found.BaselineMs > 19, found);
+        Equal(Backend == GpuBackend.Cuda, found.ClockMHz is not null);
+        Contains($"{found.Rounds} rounds", found.ToString());
+        Contains("margin", Throws<CudaException>(() => GpuBench.Compare(Slow, Slow, stream, new() { Margin = 2 })).Message);
+    }
+
+    public static void ASustainedBenchSaysWhenItsLoadWasTooShort()
+    {
+        using CudaStream stream = NewStream();
+        var options = new BenchOptions { Sustained = true, WarmupRuns = 1, MinSamples = 3, MaxSamples = 3 };
+        BenchResult result = GpuBench.Run(() => stream.Delay(Work), stream, options);
+        True(result.Warnings.HasFlag(BenchWarnings.Drift), result);
+    }
+
     public static void AnExceptionInsideABenchLeavesTheStreamFree()
     {
         using CudaStream stream = NewStream();

@@ -32,6 +32,26 @@ defmodule GpuEvent.MeasureTest do
     assert result.min_ms < 50
   end
 
+  test "a comparison gives a verdict on the candidate", %{stream: stream} do
+    work = fn ms -> fn -> Stream.delay(stream, ms) end end
+    found = Bench.compare(work.(20), work.(0.2), stream: stream, max_time: :infinity)
+    assert %GpuEvent.Comparison{verdict: :faster, stop_reason: :converged} = found
+    assert found.ratio_low <= found.ratio and found.ratio <= found.ratio_high
+    assert found.baseline_ms > 19
+    assert is_float(found.clock_mhz) == (backend() == :cuda)
+
+    assert %{verdict: :unsure, rounds: 2, ratio_high: :infinity} =
+             Bench.compare(work.(1), work.(1), stream: stream, min_samples: 2, max_samples: 2)
+
+    assert {:error, error} = Bench.compare(work.(1), work.(1), stream: stream, margin: 2)
+    assert inspect(error) =~ "margin"
+  end
+
+  test "a sustained bench says when its load was too short", %{stream: stream} do
+    opts = [stream: stream, sustained: true, warmup_runs: 1, min_samples: 3, max_samples: 3]
+    assert :drift in Bench.run(fn -> Stream.delay(stream, 0.01) end, opts).warnings
+  end
+
   test "leaving a bench early leaves the stream free", %{stream: stream} do
     on_third_run = fn leave ->
       runs = :atomics.new(1, [])

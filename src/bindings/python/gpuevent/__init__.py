@@ -7,7 +7,7 @@ and None means PyTorch's current stream if PyTorch has started CUDA, else the de
 
 from . import opencl
 from ._abi import Status
-from ._bench import BenchResult, bench
+from ._bench import BenchResult, Comparison, bench, compare
 from ._context import BackendInfo, Context, DeviceInfo, backend_info, devices
 from ._errors import Error
 from ._event import Event, synchronize_all, synchronize_any
@@ -20,6 +20,7 @@ __version__ = "1.1.0"
 __all__ = [
     "BackendInfo",
     "BenchResult",
+    "Comparison",
     "Context",
     "DeviceInfo",
     "Error",
@@ -34,6 +35,7 @@ __all__ = [
     "ZoneStats",
     "backend_info",
     "bench",
+    "compare",
     "devices",
     "opencl",
     "synchronize_all",

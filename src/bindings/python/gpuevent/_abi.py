@@ -81,6 +81,8 @@ BENCH_FLUSH_BY_WRITING = 2
 BENCH_MANUAL_START = 4
 BENCH_NO_GATE = 8
 BENCH_NO_CALIBRATION = 16
+BENCH_COMPARE = 32
+BENCH_SUSTAINED = 64
 APPLIED_GATE = 1
 APPLIED_CALIBRATION = 2
 APPLIED_FLUSH = 4
@@ -88,6 +90,13 @@ WARNING_DRIFT = 1
 WARNING_NOISE = 2
 WARNING_NO_WORK = 4
 WARNING_GATE_OPENED = 8
+WARNING_THROTTLED = 16
+WARNING_OTHER_STREAMS = 32
+WARNING_UNCORRECTED = 64
+VERDICT_UNSURE = 0
+VERDICT_FASTER = 1
+VERDICT_SLOWER = 2
+VERDICT_SAME = 3
 STOP_NONE = 0
 STOP_CONVERGED = 1
 STOP_SAMPLE_LIMIT = 2
@@ -135,6 +144,8 @@ BENCH = {
     "manual_start": 4,
     "no_gate": 8,
     "no_calibration": 16,
+    "compare": 32,
+    "sustained": 64,
 }
 APPLIED = {
     "gate": 1,
@@ -146,6 +157,15 @@ WARNING = {
     "noise": 2,
     "no_work": 4,
     "gate_opened": 8,
+    "throttled": 16,
+    "other_streams": 32,
+    "uncorrected": 64,
+}
+VERDICT = {
+    "unsure": 0,
+    "faster": 1,
+    "slower": 2,
+    "same": 3,
 }
 STOP = {
     "none": 0,
@@ -212,6 +232,7 @@ class BenchOptions(Structure):
         ("max_time_ns", c_int64),
         ("timeout_ns", c_int64),
         ("target_noise", c_double),
+        ("margin", c_double),
     )
 
 
@@ -233,6 +254,26 @@ class BenchStats(Structure):
         ("p99_ms", c_double),
         ("raw_median_ms", c_double),
         ("offset_ms", c_double),
+        ("clock_mhz", c_double),
+        ("clock_step_ms", c_double),
+    )
+
+
+class Comparison(Structure):
+    _fields_ = (
+        ("size", c_uint32),
+        ("verdict", c_int32),
+        ("applied", c_uint32),
+        ("warnings", c_uint32),
+        ("stop_reason", c_int32),
+        ("reserved", c_uint32),
+        ("rounds", c_uint64),
+        ("baseline_ms", c_double),
+        ("candidate_ms", c_double),
+        ("ratio", c_double),
+        ("ratio_low", c_double),
+        ("ratio_high", c_double),
+        ("clock_mhz", c_double),
     )
 
 
@@ -361,6 +402,8 @@ FUNCTIONS = {
     "evt_bench_create": Function(c_int32, (_P, _P, _P), "driver"),
     "evt_bench_next": Function(c_int32, (_P, _P), "gpu"),
     "evt_bench_start": Function(c_int32, (_P,), "gpu"),
+    "evt_bench_side": Function(c_int32, (_P, _P), "never"),
+    "evt_bench_comparison": Function(c_int32, (_P, _P), "never"),
     "evt_bench_result": Function(c_int32, (_P, _P), "never"),
     "evt_bench_samples": Function(c_int32, (_P, _P, c_size_t, _P), "never"),
     "evt_bench_destroy": Function(c_int32, (_P,), "driver"),

@@ -1,9 +1,9 @@
-"""How long GPU work takes."""
+"""How long GPU work takes, and which of two pieces is faster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from ctypes import byref, c_double, c_int32, c_size_t, sizeof
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from . import _abi
 from ._errors import check
@@ -12,6 +12,10 @@ from ._library import lib
 from ._stream import StreamLike, as_stream
 from ._values import count_or_default, filled, name_of, timeout_ns, to_record
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_Work = Callable[[], object]
 _FLUSHES = {"read": 0, "write": _abi.BENCH_FLUSH_BY_WRITING}
 
 
@@ -37,9 +41,14 @@ class BenchResult:
     applied: tuple[str, ...]
     """Of "gate", "calibration" and "flush"."""
     warnings: tuple[str, ...]
-    """Of "drift", "noise", "no_work" (is the work on another stream?) and "gate_opened"."""
+    """Of "drift", "noise", "no_work" (is the work on another stream?), "gate_opened", "throttled",
+    "other_streams" and "uncorrected"."""
     stop_reason: str
     """One of "converged", "sample_limit" and "time_limit"."""
+    clock_mhz: float | None = None
+    """The SM clock during the samples, where it can be read."""
+    clock_step_ms: float = 0.0
+    """The step of the clock that times events."""
 
     def __repr__(self) -> str:
         scale, unit = (1000, "us") if self.median_ms < 1 else (1, "ms")
@@ -47,43 +56,121 @@ class BenchResult:
             f"{ms * scale:.3f}" for ms in (self.median_ms, self.median_low_ms, self.median_high_ms)
         )
         parts = [f"median {median} {unit} (95%: {low} to {high}), {self.count} samples"]
-        if self.applied:
-            parts.append(f"applied: {', '.join(self.applied)}")
-        if self.warnings:
-            parts.append(f"warnings: {', '.join(self.warnings)}")
-        return f"<BenchResult {'; '.join(parts)}>"
+        return f"<BenchResult {'; '.join(parts + _notes(self))}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The candidate against the baseline. The last four fields are as in `BenchResult`."""
+
+    verdict: Literal["faster", "slower", "same", "unsure"]
+    ratio: float
+    """The candidate's time over the baseline's; NaN if either had no work."""
+    ratio_low: float
+    """With `ratio_high`, the ratio's 99% confidence interval."""
+    ratio_high: float
+    baseline_ms: float
+    """With `candidate_ms`, the two medians."""
+    candidate_ms: float
+    rounds: int
+    """Each has one sample of each side."""
+    applied: tuple[str, ...]
+    warnings: tuple[str, ...]
+    stop_reason: str
+    clock_mhz: float | None
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{self.verdict}: ratio {self.ratio:.4f} (99%: {self.ratio_low:.4f} to "
+            f"{self.ratio_high:.4f}), {self.baseline_ms * 1000:.3f} us to "
+            f"{self.candidate_ms * 1000:.3f} us, {self.rounds} rounds"
+        ]
+        return f"<Comparison {'; '.join(parts + _notes(self))}>"
+
+
+def _notes(result: BenchResult | Comparison) -> list[str]:
+    notes = [f"{result.clock_mhz:.0f} MHz"] if result.clock_mhz else []
+    named = {"applied": result.applied, "warnings": result.warnings}
+    return notes + [f"{label}: {', '.join(names)}" for label, names in named.items() if names]
+
+
+def _conditions(found: _abi.BenchStats | _abi.Comparison) -> dict[str, Any]:
+    return {
+        "applied": tuple(name for name, bit in _abi.APPLIED.items() if found.applied & bit),
+        "warnings": tuple(name for name, bit in _abi.WARNING.items() if found.warnings & bit),
+        "stop_reason": name_of(found.stop_reason, _abi.STOP),
+        "clock_mhz": found.clock_mhz or None,
+    }
 
 
 class _Bench(Handle):
     _destroy = lib.evt_bench_destroy
 
-    def run(self, fn: Callable[[], object], setup: Callable[[], object] | None) -> None:
-        more = c_int32()
+    def run(self, sides: Sequence[_Work], setup: _Work | None) -> None:
+        more, side = c_int32(), c_int32()
         while True:
             check(lib.evt_bench_next(self._handle, byref(more)))
             if not more:
                 return
+            if len(sides) > 1:
+                check(lib.evt_bench_side(self._handle, byref(side)))
             if setup is not None:
                 setup()
                 check(lib.evt_bench_start(self._handle))
-            fn()
+            sides[side.value]()
 
     def result(self) -> BenchResult:
         stats = filled(_abi.BenchStats, lib.evt_bench_result, self._handle)
         samples, count = (c_double * stats.count)(), c_size_t()
         check(lib.evt_bench_samples(self._handle, samples, stats.count, byref(count)))
         return to_record(
-            BenchResult,
-            stats,
-            samples_ms=tuple(samples[: count.value]),
-            applied=tuple(name for name, bit in _abi.APPLIED.items() if stats.applied & bit),
-            warnings=tuple(name for name, bit in _abi.WARNING.items() if stats.warnings & bit),
-            stop_reason=name_of(stats.stop_reason, _abi.STOP),
+            BenchResult, stats, samples_ms=tuple(samples[: count.value]), **_conditions(stats)
         )
+
+    def comparison(self) -> Comparison:
+        found = filled(_abi.Comparison, lib.evt_bench_comparison, self._handle)
+        verdict = name_of(found.verdict, _abi.VERDICT)
+        return to_record(Comparison, found, verdict=verdict, **_conditions(found))
+
+
+class _Options(TypedDict, total=False):
+    flush: Literal["read", "write"]
+    gate: bool
+    calibrate: bool
+    sustained: bool
+    warmup_runs: int | None
+    min_samples: int | None
+    max_samples: int | None
+    max_time: float | None
+    timeout: float | None
+    target_noise: float | None
 
 
 def _time_or_default(name: str, seconds: float | None) -> int:
     return 0 if seconds is None else timeout_ns(seconds, name) or 1  # 0 would mean the default
+
+
+def _native_options(cold: bool, setup: _Work | None, given: _Options) -> _abi.BenchOptions:
+    if unknown := given.keys() - _Options.__optional_keys__:
+        raise TypeError(f"a bench has no option {min(unknown)!r}")
+    flush = given.get("flush", "read")
+    if flush not in _FLUSHES:
+        raise ValueError(f"flush must be 'read' or 'write', not {flush!r}")
+    return _abi.BenchOptions(
+        size=sizeof(_abi.BenchOptions),
+        flags=_FLUSHES[flush]
+        | (_abi.BENCH_COLD if cold else 0)
+        | (0 if setup is None else _abi.BENCH_MANUAL_START)
+        | (0 if given.get("gate", True) else _abi.BENCH_NO_GATE)
+        | (0 if given.get("calibrate", True) else _abi.BENCH_NO_CALIBRATION)
+        | (_abi.BENCH_SUSTAINED if given.get("sustained") else 0),
+        warmup_runs=count_or_default("warmup_runs", given.get("warmup_runs")),
+        min_samples=count_or_default("min_samples", given.get("min_samples")),
+        max_samples=count_or_default("max_samples", given.get("max_samples")),
+        max_time_ns=_time_or_default("max_time", given.get("max_time")),
+        timeout_ns=_time_or_default("timeout", given.get("timeout")),
+        target_noise=given.get("target_noise") or 0,
+    )
 
 
 def bench(  # noqa: PLR0913
@@ -95,6 +182,7 @@ def bench(  # noqa: PLR0913
     flush: Literal["read", "write"] = "read",
     gate: bool = True,
     calibrate: bool = True,
+    sustained: bool = False,
     warmup_runs: int | None = None,
     min_samples: int | None = None,
     max_samples: int | None = None,
@@ -108,25 +196,49 @@ def bench(  # noqa: PLR0913
     as Triton does, and implies `cold`. `setup` runs untimed before each call of `fn`. Turn `gate`
     off if `fn` waits for the GPU. `max_time` bounds the sampling and `timeout` one run, in seconds.
     `target_noise` is the share of the median within which its interval must lie to stop early.
+    `sustained` runs `fn` until the GPU's clock has settled before it measures, which takes seconds.
+    With `min_samples` equal to `max_samples`, `fn` is called exactly `warmup_runs` times more.
     None means the library's default, and `math.inf` no time limit.
     """
-    if flush not in _FLUSHES:
-        raise ValueError(f"flush must be 'read' or 'write', not {flush!r}")
-    options = _abi.BenchOptions(
-        size=sizeof(_abi.BenchOptions),
-        flags=_FLUSHES[flush]
-        | (_abi.BENCH_COLD if cold else 0)
-        | (0 if setup is None else _abi.BENCH_MANUAL_START)
-        | (0 if gate else _abi.BENCH_NO_GATE)
-        | (0 if calibrate else _abi.BENCH_NO_CALIBRATION),
-        warmup_runs=count_or_default("warmup_runs", warmup_runs),
-        min_samples=count_or_default("min_samples", min_samples),
-        max_samples=count_or_default("max_samples", max_samples),
-        max_time_ns=_time_or_default("max_time", max_time),
-        timeout_ns=_time_or_default("timeout", timeout),
-        target_noise=target_noise or 0,
+    given = _Options(
+        flush=flush,
+        gate=gate,
+        calibrate=calibrate,
+        sustained=sustained,
+        warmup_runs=warmup_runs,
+        min_samples=min_samples,
+        max_samples=max_samples,
+        max_time=max_time,
+        timeout=timeout,
+        target_noise=target_noise,
     )
+    options = _native_options(cold, setup, given)
     target = as_stream(stream)
     with _Bench._made_by(lib.evt_bench_create, target._handle, byref(options)) as session:
-        session.run(fn, setup)
+        session.run([fn], setup)
         return session.result()
+
+
+def compare(  # noqa: PLR0913
+    baseline: Callable[[], object],
+    candidate: Callable[[], object],
+    stream: StreamLike | None = None,
+    cold: bool = False,
+    setup: Callable[[], object] | None = None,
+    *,
+    margin: float | None = None,
+    **options: "Unpack[_Options]",
+) -> Comparison:
+    """Runs the two in turns until it is sure whether `candidate` is faster, slower or the same.
+
+    A difference below `margin`, by default 0.01 of the baseline's time, counts as none. The other
+    arguments are those of `bench`; `setup` runs before each call of either side. If the verdict is
+    "unsure", allow a longer `max_time` or a wider margin.
+    """
+    native = _native_options(cold, setup, options)
+    native.flags |= _abi.BENCH_COMPARE
+    native.margin = margin or 0
+    target = as_stream(stream)
+    with _Bench._made_by(lib.evt_bench_create, target._handle, byref(native)) as session:
+        session.run([baseline, candidate], setup)
+        return session.comparison()

@@ -28,6 +28,33 @@ class MeasureTest < GpuEventTest
     assert_equal [8, 5, []], [calls, result.count, result.applied]
   end
 
+  def test_compare_gives_a_verdict_on_the_candidate
+    found = GpuEvent.compare(-> { stream.delay(0.02) }, -> { stream.delay(0.0002) }, stream, max_time: PATIENCE)
+    assert_equal %i[faster converged], [found.verdict, found.stop_reason]
+    assert_includes found.ratio_low..found.ratio_high, found.ratio
+    assert_operator found.baseline_ms, :>, 19
+    assert_equal Cuda.in_use?, !found.clock_mhz.nil?
+    assert_includes found.inspect, "#{found.rounds} rounds"
+  end
+
+  def test_compare_takes_the_options_of_bench
+    calls = []
+    note = ->(name) { -> { calls << name } }
+    GpuEvent.compare(note['a'], note['b'], stream, setup: note['s'], warmup_runs: 1, min_samples: 2, max_samples: 2)
+    assert_match(/\A(sasb|sbsa){3}\z/, calls.join)
+  end
+
+  def test_bad_comparisons_are_refused
+    work = -> { flunk }
+    assert_raises(TypeError) { GpuEvent.compare(work, 3, stream) }
+    assert_includes assert_raises(GpuEvent::Error) { GpuEvent.compare(work, work, stream, margin: 2) }.message, 'margin'
+  end
+
+  def test_a_sustained_bench_says_when_its_load_was_too_short
+    result = GpuEvent.bench(stream, sustained: true, warmup_runs: 1, min_samples: 3, max_samples: 3) { stream.delay(0) }
+    assert_includes result.warnings, :drift
+  end
+
   def test_bad_options_are_named
     [{ flush: :both }, { min_samples: -1 }, { max_time: -1 }, { speed: 1 }].each do |options|
       error = assert_raises(ArgumentError) { GpuEvent.bench(stream, **options) { flunk } }

@@ -69,6 +69,8 @@ internal static unsafe partial class Native
     internal const int EVT_BENCH_MANUAL_START = 4;
     internal const int EVT_BENCH_NO_GATE = 8;
     internal const int EVT_BENCH_NO_CALIBRATION = 16;
+    internal const int EVT_BENCH_COMPARE = 32;
+    internal const int EVT_BENCH_SUSTAINED = 64;
     internal const int EVT_APPLIED_GATE = 1;
     internal const int EVT_APPLIED_CALIBRATION = 2;
     internal const int EVT_APPLIED_FLUSH = 4;
@@ -76,6 +78,13 @@ internal static unsafe partial class Native
     internal const int EVT_WARNING_NOISE = 2;
     internal const int EVT_WARNING_NO_WORK = 4;
     internal const int EVT_WARNING_GATE_OPENED = 8;
+    internal const int EVT_WARNING_THROTTLED = 16;
+    internal const int EVT_WARNING_OTHER_STREAMS = 32;
+    internal const int EVT_WARNING_UNCORRECTED = 64;
+    internal const int EVT_VERDICT_UNSURE = 0;
+    internal const int EVT_VERDICT_FASTER = 1;
+    internal const int EVT_VERDICT_SLOWER = 2;
+    internal const int EVT_VERDICT_SAME = 3;
     internal const int EVT_STOP_NONE = 0;
     internal const int EVT_STOP_CONVERGED = 1;
     internal const int EVT_STOP_SAMPLE_LIMIT = 2;
@@ -252,6 +261,12 @@ internal static unsafe partial class Native
 
     [LibraryImport(Loader.Name)]
     internal static partial GpuStatus evt_bench_start(nint @bench);
+
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_bench_side(nint @bench, out int @side);
+
+    [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_bench_comparison(nint @bench, ref evt_comparison @comparison);
 
     [LibraryImport(Loader.Name)]
     internal static partial GpuStatus evt_bench_result(nint @bench, ref evt_bench_stats @stats);

@@ -40,6 +40,7 @@ internal unsafe struct evt_bench_options()
     public long max_time_ns;
     public long timeout_ns;
     public double target_noise;
+    public double margin;
 }
 
 internal unsafe struct evt_bench_stats()
@@ -60,6 +61,25 @@ internal unsafe struct evt_bench_stats()
     public double p99_ms;
     public double raw_median_ms;
     public double offset_ms;
+    public double clock_mhz;
+    public double clock_step_ms;
+}
+
+internal unsafe struct evt_comparison()
+{
+    public uint size = (uint)sizeof(evt_comparison);
+    public BenchVerdict verdict;
+    public BenchCorrections applied;
+    public BenchWarnings warnings;
+    public BenchStopReason stop_reason;
+    public uint reserved;
+    public ulong rounds;
+    public double baseline_ms;
+    public double candidate_ms;
+    public double ratio;
+    public double ratio_low;
+    public double ratio_high;
+    public double clock_mhz;
 }
 
 internal unsafe struct evt_trace_options()

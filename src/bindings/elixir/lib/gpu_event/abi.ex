@@ -80,7 +80,9 @@ defmodule GpuEvent.ABI do
       flush_by_writing: 2,
       manual_start: 4,
       no_gate: 8,
-      no_calibration: 16
+      no_calibration: 16,
+      compare: 32,
+      sustained: 64
     ],
     applied: [
       gate: 1,
@@ -91,7 +93,16 @@ defmodule GpuEvent.ABI do
       drift: 1,
       noise: 2,
       no_work: 4,
-      gate_opened: 8
+      gate_opened: 8,
+      throttled: 16,
+      other_streams: 32,
+      uncorrected: 64
+    ],
+    verdict: [
+      unsure: 0,
+      faster: 1,
+      slower: 2,
+      same: 3
     ],
     stop: [
       none: 0,
@@ -148,7 +159,8 @@ defmodule GpuEvent.ABI do
       reserved: :u32,
       max_time_ns: :i64,
       timeout_ns: :i64,
-      target_noise: :f64
+      target_noise: :f64,
+      margin: :f64
     ],
     evt_bench_stats: [
       size: :u32,
@@ -166,7 +178,24 @@ defmodule GpuEvent.ABI do
       q3_ms: :f64,
       p99_ms: :f64,
       raw_median_ms: :f64,
-      offset_ms: :f64
+      offset_ms: :f64,
+      clock_mhz: :f64,
+      clock_step_ms: :f64
+    ],
+    evt_comparison: [
+      size: :u32,
+      verdict: {:enum, :verdict},
+      applied: {:bits, :applied},
+      warnings: {:bits, :warning},
+      stop_reason: {:enum, :stop},
+      reserved: :u32,
+      rounds: :u64,
+      baseline_ms: :f64,
+      candidate_ms: :f64,
+      ratio: :f64,
+      ratio_low: :f64,
+      ratio_high: :f64,
+      clock_mhz: :f64
     ],
     evt_trace_options: [
       size: :u32,
@@ -273,6 +302,8 @@ defmodule GpuEvent.ABI do
     evt_bench_create: :driver,
     evt_bench_next: :gpu,
     evt_bench_start: :gpu,
+    evt_bench_side: :never,
+    evt_bench_comparison: :never,
     evt_bench_result: :never,
     evt_bench_samples: :never,
     evt_bench_destroy: :driver,
@@ -356,6 +387,8 @@ defmodule GpuEvent.ABI do
     evt_bench_create: [:handle, {:in, :evt_bench_options}, {:new, :evt_bench_destroy}],
     evt_bench_next: [:handle, {:out, :i32}],
     evt_bench_start: [:handle],
+    evt_bench_side: [:handle, {:out, :i32}],
+    evt_bench_comparison: [:handle, {:out, :evt_comparison}],
     evt_bench_result: [:handle, {:out, :evt_bench_stats}],
     evt_bench_samples: [:handle, {:rows, :f64}],
     evt_bench_destroy: [:handle],

@@ -4,19 +4,26 @@ defmodule GpuEvent.Bench do
 
   The struct is the result. `median_low_ms` and `median_high_ms` bound the median with 95%
   confidence, `raw_median_ms` is the median before calibration took `offset_ms` off each sample,
-  and `applied` names the corrections that the backend could make.
+  and `applied` names the corrections that the backend could make. `clock_mhz` is the SM
+  clock during the samples, or `nil` where it cannot be read.
   """
 
-  alias GpuEvent.{Codec, Native, Stream}
+  alias GpuEvent.{Codec, Comparison, Native, Stream}
 
   @derive {Inspect, only: [:median_ms, :count, :applied, :warnings]}
   defstruct ~w(applied warnings stop_reason count median_ms median_low_ms median_high_ms mean_ms
-               min_ms max_ms q1_ms q3_ms p99_ms raw_median_ms offset_ms samples_ms)a
+               min_ms max_ms q1_ms q3_ms p99_ms raw_median_ms offset_ms samples_ms
+               clock_mhz clock_step_ms)a
+
+  @type correction :: :gate | :calibration | :flush
+  @type warning ::
+          :drift | :noise | :no_work | :gate_opened | :throttled | :other_streams | :uncorrected
+  @type stop_reason :: :converged | :sample_limit | :time_limit
 
   @type t :: %__MODULE__{
-          applied: [:gate | :calibration | :flush],
-          warnings: [:drift | :noise | :no_work | :gate_opened],
-          stop_reason: :converged | :sample_limit | :time_limit,
+          applied: [correction()],
+          warnings: [warning()],
+          stop_reason: stop_reason(),
           count: pos_integer(),
           median_ms: float(),
           median_low_ms: float(),
@@ -29,11 +36,13 @@ defmodule GpuEvent.Bench do
           p99_ms: float(),
           raw_median_ms: float(),
           offset_ms: float(),
-          samples_ms: [float()]
+          samples_ms: [float()],
+          clock_mhz: float() | nil,
+          clock_step_ms: float()
         }
 
   @options ~w(stream setup cold flush_by_writing warmup_runs min_samples max_samples target_noise)a ++
-             [gate: true, calibrate: true, max_time: 0, timeout: 0]
+             [sustained: false, gate: true, calibrate: true, max_time: 0, timeout: 0]
 
   @doc """
   Calls `work`, which queues its work on the stream, until the median is certain. If `work` raises
@@ -44,34 +53,60 @@ defmodule GpuEvent.Bench do
     * `:cold`, `:flush_by_writing` - flush the L2 cache before each sample, by reading or by writing
     * `:gate` - `false` for work that blocks the host
     * `:calibrate` - `false` to leave the events' own cost in
+    * `:sustained` - run the work until the GPU's clock has settled, then measure; it takes seconds
     * `:warmup_runs`, `:min_samples`, `:max_samples` - by default at least 2, 10 and 1000
-    * `:max_time` - for sampling; by default 15 ms
+    * `:max_time` - for sampling; by default 15 ms, 75 ms to compare, or 4 s if sustained
     * `:timeout` - for one run of the work; by default 10 s
     * `:target_noise` - stop once the median's interval is within this share; by default 0.005
   """
   @spec run((() -> term()), keyword()) :: t() | {:error, term()}
   def run(work, opts \\ []) when is_function(work, 0) do
-    opts = Keyword.validate!(opts, @options)
+    measure({work}, Keyword.validate!(opts, @options), fn bench ->
+      with {:ok, stats} <- Native.call(:evt_bench_result, [bench]),
+           {:ok, samples} <- Native.call(:evt_bench_samples, [bench, stats.count]),
+           do: to_struct(__MODULE__, Map.put(stats, :samples_ms, samples))
+    end)
+  end
+
+  @doc """
+  Calls the two in turns until it is sure whether the candidate is faster, slower or the same. It
+  takes the options of `run/2`, and:
+
+    * `:margin` - a smaller share of the baseline's time is no difference; by default 0.01
+  """
+  @spec compare((() -> term()), (() -> term()), keyword()) :: Comparison.t() | {:error, term()}
+  def compare(baseline, candidate, opts \\ [])
+      when is_function(baseline, 0) and is_function(candidate, 0) do
+    opts = [compare: true] ++ Keyword.validate!(opts, [:margin | @options])
+
+    measure({baseline, candidate}, opts, fn bench ->
+      with {:ok, found} <- Native.call(:evt_bench_comparison, [bench]),
+           do: to_struct(Comparison, found)
+    end)
+  end
+
+  defp measure(sides, opts, read) do
     stream = Codec.handle(Stream, opts[:stream])
 
     with {:ok, bench} <- Native.call(:evt_bench_create, [stream, native_options(opts)]) do
       try do
-        with :ok <- sample(bench, work, opts),
-             {:ok, stats} <- Native.call(:evt_bench_result, [bench]),
-             {:ok, samples} <- Native.call(:evt_bench_samples, [bench, stats.count]),
-             do: struct!(__MODULE__, Map.put(stats, :samples_ms, samples))
+        with :ok <- sample(bench, sides, opts), do: read.(bench)
       after
         Native.destroy(:evt_bench_destroy, bench)
       end
     end
   end
 
+  defp to_struct(module, fields),
+    do: struct!(module, Map.update!(fields, :clock_mhz, &if(&1 > 0, do: &1)))
+
   # Holding the options keeps the stream from being collected.
-  defp sample(bench, work, opts) do
+  defp sample(bench, sides, opts) do
     with {:ok, 1} <- Native.call(:evt_bench_next, [bench]),
+         {:ok, side} <- Native.call(:evt_bench_side, [bench]),
          :ok <- set_up(bench, opts[:setup]),
-         :ok <- step(work) do
-      sample(bench, work, opts)
+         :ok <- step(elem(sides, side)) do
+      sample(bench, sides, opts)
     else
       {:ok, 0} -> :ok
       {:error, _} = error -> error

@@ -41,6 +41,8 @@ module GpuEvent
     BENCH_MANUAL_START = 4
     BENCH_NO_GATE = 8
     BENCH_NO_CALIBRATION = 16
+    BENCH_COMPARE = 32
+    BENCH_SUSTAINED = 64
     APPLIED_GATE = 1
     APPLIED_CALIBRATION = 2
     APPLIED_FLUSH = 4
@@ -48,6 +50,13 @@ module GpuEvent
     WARNING_NOISE = 2
     WARNING_NO_WORK = 4
     WARNING_GATE_OPENED = 8
+    WARNING_THROTTLED = 16
+    WARNING_OTHER_STREAMS = 32
+    WARNING_UNCORRECTED = 64
+    VERDICT_UNSURE = 0
+    VERDICT_FASTER = 1
+    VERDICT_SLOWER = 2
+    VERDICT_SAME = 3
     STOP_NONE = 0
     STOP_CONVERGED = 1
     STOP_SAMPLE_LIMIT = 2
@@ -122,7 +131,9 @@ module GpuEvent
       flush_by_writing: 2,
       manual_start: 4,
       no_gate: 8,
-      no_calibration: 16
+      no_calibration: 16,
+      compare: 32,
+      sustained: 64
     }.freeze
     APPLIED = {
       gate: 1,
@@ -133,7 +144,16 @@ module GpuEvent
       drift: 1,
       noise: 2,
       no_work: 4,
-      gate_opened: 8
+      gate_opened: 8,
+      throttled: 16,
+      other_streams: 32,
+      uncorrected: 64
+    }.freeze
+    VERDICT = {
+      unsure: 0,
+      faster: 1,
+      slower: 2,
+      same: 3
     }.freeze
     STOP = {
       none: 0,
@@ -202,7 +222,8 @@ module GpuEvent
         :reserved, :uint32,
         :max_time_ns, :int64,
         :timeout_ns, :int64,
-        :target_noise, :double
+        :target_noise, :double,
+        :margin, :double
       )
     end
 
@@ -224,7 +245,28 @@ module GpuEvent
         :q3_ms, :double,
         :p99_ms, :double,
         :raw_median_ms, :double,
-        :offset_ms, :double
+        :offset_ms, :double,
+        :clock_mhz, :double,
+        :clock_step_ms, :double
+      )
+    end
+
+    # evt_comparison
+    class Comparison < FFI::Struct
+      layout(
+        :size, :uint32,
+        :verdict, :int32,
+        :applied, :uint32,
+        :warnings, :uint32,
+        :stop_reason, :int32,
+        :reserved, :uint32,
+        :rounds, :uint64,
+        :baseline_ms, :double,
+        :candidate_ms, :double,
+        :ratio, :double,
+        :ratio_low, :double,
+        :ratio_high, :double,
+        :clock_mhz, :double
       )
     end
 
@@ -350,6 +392,8 @@ module GpuEvent
       evt_bench_create: [:int32, %i[uint64 pointer pointer], :driver],
       evt_bench_next: [:int32, %i[uint64 pointer], :gpu],
       evt_bench_start: [:int32, %i[uint64], :gpu],
+      evt_bench_side: [:int32, %i[uint64 pointer], :never],
+      evt_bench_comparison: [:int32, %i[uint64 pointer], :never],
       evt_bench_result: [:int32, %i[uint64 pointer], :never],
       evt_bench_samples: [:int32, %i[uint64 pointer size_t pointer], :never],
       evt_bench_destroy: [:int32, %i[uint64], :driver],

@@ -4,38 +4,73 @@ require_relative 'handle'
 
 # How long GPU work takes.
 module GpuEvent
-  # `applied` is of :gate, :calibration and :flush. `warnings` is of :drift, :noise, :gate_opened
-  # and :no_work (is the work on another stream?). The low and high medians bound its 95% interval.
-  BenchResult = Struct.new(
-    :median_ms, :median_low_ms, :median_high_ms, :mean_ms, :min_ms, :max_ms, :q1_ms, :q3_ms,
-    :p99_ms, :raw_median_ms, :offset_ms, :count, :samples_ms, :applied, :warnings, :stop_reason,
-    keyword_init: true
-  ) do
-    def to_s
-      scale, unit = median_ms < 1 ? [1000, 'us'] : [1, 'ms']
-      median, low, high = [median_ms, median_low_ms, median_high_ms].map { format('%.3f', _1 * scale) }
-      notes = { applied:, warnings: }.filter_map { |k, v| "#{k}: #{v.join(', ')}" if v.any? }
-      ["median #{median} #{unit} (95%: #{low} to #{high}), #{count} samples", *notes].join('; ')
-    end
-
+  # How a bench's results show themselves.
+  module BenchReport
     def inspect = "#<#{self.class} #{self}>"
 
     def pretty_print(printer) = printer.text(inspect)
+
+    private
+
+    def with_notes(headline)
+      notes = { applied:, warnings: }.filter_map { |k, v| "#{k}: #{v.join(', ')}" if v.any? }
+      [headline, *("#{clock_mhz.round} MHz" if clock_mhz), *notes].join('; ')
+    end
+  end
+  private_constant :BenchReport
+
+  # `applied` is of :gate, :calibration and :flush. `warnings` is of :drift, :noise, :gate_opened,
+  # :no_work (is the work on another stream?), :throttled, :other_streams and :uncorrected. The low
+  # and high medians bound its 95% interval. `clock_mhz` is the SM clock, or nil if it is unknown.
+  BenchResult = Struct.new(
+    :median_ms, :median_low_ms, :median_high_ms, :mean_ms, :min_ms, :max_ms, :q1_ms, :q3_ms,
+    :p99_ms, :raw_median_ms, :offset_ms, :count, :samples_ms, :applied, :warnings, :stop_reason,
+    :clock_mhz, :clock_step_ms,
+    keyword_init: true
+  ) do
+    include BenchReport
+
+    def to_s
+      scale, unit = median_ms < 1 ? [1000, 'us'] : [1, 'ms']
+      median, low, high = [median_ms, median_low_ms, median_high_ms].map { format('%.3f', _1 * scale) }
+      with_notes("median #{median} #{unit} (95%: #{low} to #{high}), #{count} samples")
+    end
+  end
+
+  # `verdict` is :faster, :slower, :same or :unsure. `ratio` is the candidate's time over the
+  # baseline's, and the low and high ratios bound its 99% interval. The rest is as in BenchResult.
+  Comparison = Struct.new(
+    :verdict, :ratio, :ratio_low, :ratio_high, :baseline_ms, :candidate_ms, :rounds, :applied,
+    :warnings, :stop_reason, :clock_mhz,
+    keyword_init: true
+  ) do
+    include BenchReport
+
+    def to_s
+      middle, low, high = [ratio, ratio_low, ratio_high].map { format('%.4f', _1) }
+      with_notes("#{verdict}: ratio #{middle} (99%: #{low} to #{high}), #{rounds} rounds")
+    end
   end
 
   # One run of the library's bench loop.
   class Bench < Handle
     FLUSHES = { read: 0, write: ABI::BENCH[:flush_by_writing] }.freeze
+    SWITCHES = %i[cold flush gate calibrate sustained].freeze
 
     class << self
-      def measure(stream, setup, options, &work)
-        make(->(bench) { bench.run(setup, work) }) do |out|
+      def measure(stream, sides, setup: nil, margin: nil, **given)
+        flags = flags(manual_start: setup, compare: sides.size > 1, **given.slice(*SWITCHES))
+        options = Calls.sized(ABI::BenchOptions, flags:, margin: margin || 0, **limits(**given.except(*SWITCHES)))
+        make(->(bench) { bench.run(setup, sides) }) do |out|
           Native.evt_bench_create(Values.stream(stream), options, out)
         end
       end
 
-      def flags(flush, **switches)
-        switches.sum(Values.choice('flush', flush, FLUSHES)) { |name, on| on ? ABI::BENCH[name] : 0 }
+      private
+
+      def flags(flush: :read, gate: true, calibrate: true, **switches)
+        { no_gate: !gate, no_calibration: !calibrate, **switches }
+          .sum(Values.choice('flush', flush, FLUSHES)) { |name, on| on ? ABI::BENCH[name] : 0 }
       end
 
       def limits(warmup_runs: nil, min_samples: nil, max_samples: nil, max_time: nil, timeout: nil,
@@ -46,31 +81,41 @@ module GpuEvent
           timeout_ns: time_or_default('timeout', timeout), target_noise: target_noise || 0 }
       end
 
-      private
-
       # To the library, 0 means the default.
       def time_or_default(name, seconds) = seconds ? Values.timeout_ns(seconds, name).nonzero? || 1 : 0
 
       def release(handle) = Native.evt_bench_destroy(handle)
     end
 
-    def run(setup, work)
+    def run(setup, sides)
       until Calls.out(:int32) { Native.evt_bench_next(handle, _1) }.zero?
-        setup&.call
-        Calls.check(Native.evt_bench_start(handle)) if setup
+        work = sides[Calls.out(:int32) { Native.evt_bench_side(handle, _1) }]
+        start_after(setup) if setup
         work.call
       end
-      result
+      sides.size > 1 ? comparison : result
     end
 
     private
 
+    def start_after(setup)
+      setup.call
+      Calls.check(Native.evt_bench_start(handle))
+    end
+
     def result
       stats = Calls.filled(ABI::BenchStats) { Native.evt_bench_result(handle, _1) }
-      Values.record(BenchResult, stats, samples_ms: samples(stats[:count]),
-                                        applied: names(stats[:applied], ABI::APPLIED),
-                                        warnings: names(stats[:warnings], ABI::WARNING),
-                                        stop_reason: ABI::STOP.key(stats[:stop_reason]))
+      Values.record(BenchResult, stats, samples_ms: samples(stats[:count]), **conditions(stats))
+    end
+
+    def comparison
+      found = Calls.filled(ABI::Comparison) { Native.evt_bench_comparison(handle, _1) }
+      Values.record(Comparison, found, verdict: ABI::VERDICT.key(found[:verdict]), **conditions(found))
+    end
+
+    def conditions(found)
+      { applied: names(found[:applied], ABI::APPLIED), warnings: names(found[:warnings], ABI::WARNING),
+        stop_reason: ABI::STOP.key(found[:stop_reason]), clock_mhz: found[:clock_mhz].nonzero? }
     end
 
     def samples(capacity)
@@ -89,13 +134,21 @@ module GpuEvent
   # and implies `cold`. `setup` is called untimed before each run. Turn `gate` off if the block waits
   # for the GPU. The limits are `warmup_runs`, `min_samples`, `max_samples`, `max_time` (for the
   # sampling), `timeout` (for one run) and `target_noise` (the share of the median within which its
-  # interval must lie to stop early).
-  def self.bench(stream = 0, cold: false, setup: nil, flush: :read, gate: true, calibrate: true,
-                 **limits, &work)
+  # interval must lie to stop early). `sustained` runs the block until the GPU's clock has settled
+  # before it measures, which takes seconds.
+  def self.bench(stream = 0, **options, &work)
     raise ArgumentError, 'bench needs a block' unless work
 
-    flags = Bench.flags(flush, cold:, manual_start: setup, no_gate: !gate, no_calibration: !calibrate)
-    options = Calls.sized(ABI::BenchOptions, flags:, **Bench.limits(**limits))
-    Bench.measure(stream, setup, options, &work)
+    Bench.measure(stream, [work], **options)
+  end
+
+  # Calls the two in turns until it is sure whether the candidate is faster, slower or the same, and
+  # returns a Comparison. A difference below `margin`, by default 0.01 of the baseline's time, counts
+  # as none. The other options are those of `bench`.
+  def self.compare(baseline, candidate, stream = 0, **options)
+    sides = [baseline, candidate]
+    raise TypeError, 'compare needs two things that respond to call' unless sides.all? { _1.respond_to?(:call) }
+
+    Bench.measure(stream, sides, **options)
   end
 end

@@ -1,0 +1,130 @@
+// Comparisons, on every backend. The statistics behind a verdict are in unit/verdict_test.cpp.
+#include <algorithm>
+#include <cmath>
+#include <string>
+
+#include "benching.hpp"
+#include "support/test.hpp"
+
+using namespace test;
+
+namespace {
+
+struct Comparing : Benching {
+    // With no limit on time, so that a busy machine only makes the verdict come later.
+    evt_bench_options options = [] {
+        auto until_sure = sized<evt_bench_options>();
+        until_sure.max_time_ns = EVT_FOREVER;
+        return until_sure;
+    }();
+    std::string order; // a digit for each run
+
+    Run compare(int64_t baseline_ns, int64_t candidate_ns) {
+        options.flags |= EVT_BENCH_COMPARE;
+        order.clear();
+        return run(&options, [&](evt_bench bench, size_t) {
+            int32_t side = -1;
+            REQUIRE_OK(evt_bench_side(bench, &side));
+            order += std::to_string(side);
+            const int64_t length = side == 0 ? baseline_ns : candidate_ns;
+            if (length > 0) delay(length);
+        });
+    }
+};
+
+} // namespace
+
+TEST_CASE_METHOD(Comparing, "A comparison says which side is faster", "[bench][compare]") {
+    const Run result = compare(8 * ms, 500 * us);
+    const evt_comparison& found = result.comparison;
+    CHECK(found.verdict == EVT_VERDICT_FASTER);
+    CHECK(found.stop_reason == EVT_STOP_CONVERGED);
+    CHECK(found.baseline_ms >= 7.9);
+    CHECK(found.candidate_ms >= 0.49);
+    CHECK((found.ratio_low <= found.ratio && found.ratio <= found.ratio_high));
+    CHECK(found.ratio_high < 1);
+    CHECK(found.rounds == result.stats.count);
+    CHECK(found.candidate_ms == result.stats.median_ms);
+    CHECK(found.applied == result.stats.applied);
+    CHECK(found.clock_mhz == result.stats.clock_mhz);
+
+    CHECK(compare(500 * us, 8 * ms).comparison.verdict == EVT_VERDICT_SLOWER);
+}
+
+TEST_CASE_METHOD(Comparing, "A difference within the margin is none", "[bench][compare]") {
+    options.margin = 0.5;
+    CHECK(compare(4 * ms, 4200 * us).comparison.verdict == EVT_VERDICT_SAME);
+}
+
+TEST_CASE_METHOD(Comparing, "Behind a gate, small differences are found", "[bench][compare]") {
+    needs_cuda();
+    CHECK(compare(200 * us, 197 * us).comparison.verdict == EVT_VERDICT_FASTER);
+    CHECK(compare(200 * us, 200 * us).comparison.verdict == EVT_VERDICT_SAME);
+    CHECK(compare(4150, 4450).comparison.verdict == EVT_VERDICT_SLOWER);
+    const evt_comparison doubled = compare(100 * us, 201 * us).comparison;
+    CHECK(doubled.ratio == Approx(2).margin(0.02));
+}
+
+TEST_CASE_METHOD(Comparing, "Both sides of a comparison are spaced alike", "[bench][compare]") {
+    needs_test_driver();
+    options.min_samples = 40;
+    // Alone, the first would get some thirty untimed runs before each sample, and the second none.
+    const uint64_t rounds = compare(7500, 6800).comparison.rounds;
+    CHECK(std::ranges::count(order, '1') > static_cast<int64_t>(rounds * 3 / 2));
+    CHECK(std::ranges::count(order, '0') < 2 * std::ranges::count(order, '1'));
+}
+
+TEST_CASE_METHOD(Comparing, "Too few rounds leave a comparison unsure", "[bench][compare]") {
+    options = fixed(3);
+    const evt_comparison found = compare(2 * ms, 100 * us).comparison;
+    CHECK(found.verdict == EVT_VERDICT_UNSURE);
+    CHECK(found.stop_reason == EVT_STOP_SAMPLE_LIMIT);
+    CHECK(found.ratio_low == 0);
+    CHECK(std::isinf(found.ratio_high));
+}
+
+TEST_CASE_METHOD(Comparing, "A side with no work gives no verdict", "[bench][compare]") {
+    needs_cuda(); // without a gate, a slow host can pass for work
+    options = fixed(30);
+    const evt_comparison found = compare(100 * us, 0).comparison;
+    CHECK(found.verdict == EVT_VERDICT_UNSURE);
+    CHECK(std::isnan(found.ratio));
+    CHECK((found.warnings & EVT_WARNING_NO_WORK) != 0);
+}
+
+TEST_CASE_METHOD(Comparing,
+                 "With fixed counts, each round has both sides, in an order that repeats",
+                 "[bench][compare]") {
+    options = fixed(40);
+    CHECK(compare(20 * us, 150 * us).comparison.rounds == 40);
+    const std::string first = order;
+    REQUIRE(first.size() == 82);
+    int baseline_led = 0;
+    for (size_t run = 0; run < first.size(); run += 2) {
+        CHECK(first[run] != first[run + 1]);
+        baseline_led += first[run] == '0' ? 1 : 0;
+    }
+    CHECK((baseline_led >= 12 && baseline_led <= 29));
+    compare(1 * us, 1 * us);
+    CHECK(order == first);
+}
+
+TEST_CASE_METHOD(Comparing, "A comparison can be read only where there is one",
+                 "[bench][compare]") {
+    auto found = sized<evt_comparison>();
+    int32_t side = -1;
+    const Bench plain = make_bench(stream);
+    CHECK_OK(evt_bench_side(plain, &side));
+    CHECK(side == 0);
+    CHECK_STATUS(evt_bench_comparison(plain, &found), EVT_ERROR_INVALID_ARGUMENT);
+    CHECK_ERROR_MENTIONS("EVT_BENCH_COMPARE");
+
+    options.flags = EVT_BENCH_COMPARE;
+    const Bench fresh = make_bench(stream, &options);
+    CHECK_STATUS(evt_bench_comparison(fresh, &found), EVT_ERROR_NOT_READY);
+    CHECK(std::isnan(found.ratio));
+    CHECK_STATUS(evt_bench_comparison(fresh, nullptr), EVT_ERROR_INVALID_ARGUMENT);
+    found.size -= 8;
+    CHECK_STATUS(evt_bench_comparison(fresh, &found), EVT_ERROR_INVALID_ARGUMENT);
+    CHECK_ERROR_MENTIONS("size");
+}
