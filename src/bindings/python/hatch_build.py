@@ -1,7 +1,12 @@
-"""Builds libgpuevent into the wheel, and puts its sources into the sdist."""
+"""Builds libgpuevent and the compiled module into the wheel, and puts sources into the sdist.
+
+meson-python would do neither: its sdist cannot hold sources from above this folder, and it refuses
+to build a stable-ABI package on free-threaded Python.
+"""
 
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -9,8 +14,11 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+sys.path.insert(0, str(Path(__file__).parent))
+import build_module
+
 SONAME = "libgpuevent.so.1"
-SDIST_FOLDER = "native"
+SDIST_FOLDER = "library"
 NOT_THE_LIBRARY = {"bindings", "cli"}
 
 
@@ -25,15 +33,27 @@ class LibraryHook(BuildHookInterface):  # type: ignore[type-arg, unused-ignore]
                 build_data["force_include"][str(source)] = name
             return
         self.folder = tempfile.TemporaryDirectory()
-        library = build_library(project, Path(self.folder.name))
+        folder = Path(self.folder.name)
         if version == "editable":
-            shutil.copy(library, package / "gpuevent" / SONAME)
+            build_module.compile_in_place(project)
+            shutil.copy(build_library(project, folder / "build"), package / "gpuevent" / SONAME)
             return
+        module = folder / build_module.FILE_NAME
+        build_module.compile_module(project, module)
+        library = build_library(project, folder / "build")
+        build_data["force_include"][str(module)] = f"gpuevent/{module.name}"
         build_data["force_include"][str(library)] = f"gpuevent/{SONAME}"
         build_data["extra_metadata"][str(project / "LICENSE")] = "LICENSE"
         build_data["pure_python"] = False
-        # ctypes needs no particular Python, so one wheel serves them all.
-        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")
+        build_data["tag"] = wheel_tag()
+
+
+def wheel_tag() -> str:
+    platform = sysconfig.get_platform().replace("-", "_")
+    if build_module.STABLE_ABI:
+        return "cp{}{}-abi3-".format(*build_module.OLDEST_PYTHON) + platform
+    python = "cp" + sysconfig.get_config_var("py_version_nodot")
+    return f"{python}-{python}{sys.abiflags}-{platform}"
 
 
 def library_sources(project: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 Arguments that are lengths of time are in seconds; results are in the unit that their name gives.
 Wherever a stream is taken, a PyTorch or CuPy stream or any object with `__cuda_stream__` will do,
-and None means PyTorch's current stream if PyTorch has started CUDA, else the default stream.
+and None means the current stream: PyTorch's or CuPy's, else the default stream.
 """
 
 from . import opencl

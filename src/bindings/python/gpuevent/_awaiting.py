@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import os
-from ctypes import c_void_p
 from weakref import WeakValueDictionary
 
 from . import _notifier
@@ -24,7 +23,7 @@ class _LoopWaits:
             if future is not None and not future.done():
                 future.set_result(completion)
 
-    async def wait(self, attempt: Attempt, watch: Watch, target: c_void_p) -> None:
+    async def wait(self, attempt: Attempt, watch: Watch, target: int) -> None:
         tag = next(self._tags)
         future = self._futures[tag] = self._loop.create_future()
         try:
@@ -46,7 +45,7 @@ _by_loop: WeakValueDictionary[int, _LoopWaits] = WeakValueDictionary()
 os.register_at_fork(after_in_child=_by_loop.clear)
 
 
-async def wait(attempt: Attempt, watch: Watch, target: c_void_p) -> None:
+async def wait(attempt: Attempt, watch: Watch, target: int) -> None:
     loop = asyncio.get_running_loop()
     if attempt(0) == 0:
         return

@@ -7,7 +7,6 @@ a watch on the current record, and sleeps on the notifier's descriptor.
 import threading
 import time
 from collections.abc import Callable, Sequence
-from ctypes import c_void_p
 
 from . import _abi, _notifier
 from ._abi import Status
@@ -34,7 +33,7 @@ def _ended(status: int) -> bool:
 def wait(
     attempt: Attempt,
     watch: Watch,
-    targets: Sequence[c_void_p],
+    targets: Sequence[int],
     timeout: float | None,
     *,
     for_any: bool = False,

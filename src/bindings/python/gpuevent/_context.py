@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import contextmanager
-from ctypes import byref, c_int32, c_void_p
+from ctypes import byref, c_int32
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from . import _abi, _blocking
+from . import _abi, _blocking, _native
 from ._errors import check
-from ._handle import Handle, handle_of
-from ._library import lib
+from ._handle import handle_of
+from ._identity import Identified
+from ._library import default_backend, lib
 from ._values import address, filled, int32, name_of, native_of, timeout_ns, to_record
 
 if TYPE_CHECKING:
-    from collections.abc import Generator, Iterator
+    from collections.abc import Generator, Hashable, Iterator
 
     from typing_extensions import Self
 
@@ -46,10 +46,6 @@ class DeviceInfo:
 _Info = TypeVar("_Info", BackendInfo, DeviceInfo)
 
 
-def default_backend() -> str:
-    return os.environ.get("GPUEVENT_BACKEND", "").lower() or "cuda"
-
-
 def _backend_number(backend: Backend | None) -> int:
     name = default_backend() if backend is None else backend
     if name not in _abi.BACKEND:
@@ -77,7 +73,7 @@ def devices(backend: Backend | None = None) -> list[DeviceInfo]:
     ]
 
 
-class Context(Handle):
+class Context(_native.Context, Identified):
     """A device's shared context: on CUDA the primary one, which PyTorch and CuPy use too.
 
     With no arguments, the default one: the thread's current CUDA context, else the one given
@@ -141,6 +137,10 @@ class Context(Handle):
         with self._new_event() as event:
             yield from event.record(self).__await__()
 
+    def _identity(self) -> Hashable:
+        backend = self.info.backend
+        return backend if backend == "host" else self.native
+
     @cached_property
     def _on_cuda(self) -> bool:
         return self.info.backend == "cuda"
@@ -153,5 +153,5 @@ class Context(Handle):
         return Event(enable_timing=False, context=None if self._on_cuda else self)
 
 
-def context_handle(context: Context | None) -> c_void_p | None:
+def context_handle(context: Context | None) -> int | None:
     return None if context is None else handle_of(context, Context)

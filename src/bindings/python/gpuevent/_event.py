@@ -2,116 +2,71 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import ExitStack
-from ctypes import (
-    Array,
-    byref,
-    c_double,
-    c_int32,
-    c_int64,
-    c_size_t,
-    c_void_p,
-    create_string_buffer,
-)
-from typing import TYPE_CHECKING, Any
+from ctypes import byref, c_int32, c_int64, c_size_t, create_string_buffer
+from typing import TYPE_CHECKING, Any, NoReturn
+from weakref import WeakValueDictionary
 
-from . import _abi, _blocking, _foreign
+from . import _abi, _blocking, _foreign, _native
 from ._abi import Status
 from ._context import Context, context_handle
-from ._errors import check, last_error
-from ._handle import Handle, as_argument, handle_array, wrong_type
-from ._library import hot, lib
-from ._stream import DEFAULT_STREAM, Stream, StreamLike, as_stream, torch_streams
+from ._errors import Error, check
+from ._foreign import EventLike, StreamLike
+from ._handle import Handle, handle_array
+from ._library import lib
+from ._stream import Stream, as_stream
 from ._values import address, native_of
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Iterable
+    from collections.abc import Generator, Iterable
 
     from typing_extensions import Self
-
-# The hot calls have no argtypes, whose conversions cost more than the library's own work. So
-# every handle that they are given must be a c_void_p, an `_argument` or None, never an int.
-_create = hot("evt_create")
-_record = hot("evt_record")
-_record_with_flags = hot("evt_record_with_flags")
-_query = hot("evt_query")
-_elapsed = hot("evt_elapsed_ms")
-_known_stream = torch_streams.get
-_StateCell = c_int32 * 1
-
-# A PyTorch stream, the arguments that record an event on it, and the wrapper that they name.
-_Route = tuple[object, tuple[object, ...], Stream | None]
-_NO_ROUTE: _Route = (object(), (), None)
 
 
 def _unless_unrecorded(status: int) -> int:
     return 0 if status == Status.NOT_RECORDED else status
 
 
-class Event(Handle):
+class Event(_native.Event, Handle):
     """A point in a stream's work. `await event` waits for it.
 
     As in PyTorch and CuPy, an event that was never recorded has nothing to wait for. A wait spins
     briefly and then naps; with `blocking` it never spins, and with `spin` it does not nap.
+
+    An `interprocess` event can be pickled, and so sent through a `multiprocessing` queue. The
+    sender must keep it for as long as the receiver uses it.
     """
 
-    _destroy = hot("evt_destroy")
-    _has_context = False
-    _route: _Route  # that of the last record on a PyTorch stream
-    _state: Array[c_int32] | None
-
-    def __init__(
-        self,
-        *,
-        enable_timing: bool = True,
-        blocking: bool = False,
-        interprocess: bool = False,
-        spin: bool = False,
-        context: Context | None = None,
-    ) -> None:
-        flags = 0 if enable_timing else _abi.DISABLE_TIMING
-        if blocking:
-            flags |= _abi.BLOCKING_SYNC
-        if interprocess:
-            flags |= _abi.INTERPROCESS
-        if spin:
-            flags |= _abi.SPIN_SYNC
-        parent = None
-        if context is not None:
-            parent = context_handle(context)
-            self._has_context = True
-        self._handle = handle = c_void_p()
-        if status := _create(parent, flags, byref(handle)):
-            raise last_error(status)
-        self._argument = as_argument(handle.value)
-        self._route = _NO_ROUTE
-        self._state = None
-
-    def _open(self, function: Callable[..., int], *arguments: object) -> Self:
-        self._route = _NO_ROUTE
-        self._state = None
-        return super()._open(function, *arguments)
-
-    def __del__(self) -> None:
-        try:
-            self._destroy(self._argument)
-        except AttributeError:  # __init__ did not finish
-            super().__del__()
+    _destroy = lib.evt_destroy
+    _opened_from: bytes | None = None  # the driver cannot export an event that it has imported
 
     @classmethod
     def wrap(
         cls, native: Any, *, enable_timing: bool = True, context: Context | None = None
     ) -> Self:
-        """Borrows a PyTorch or CuPy event and keeps it alive. `enable_timing` says how it was made.
+        """Borrows a PyTorch, CuPy or cuda.core event and keeps it alive.
 
-        An int is a CUevent, or with an OpenCL context a cl_event. It must outlive the result.
+        `enable_timing` says how it was made. An int is a CUevent, or with an OpenCL context a
+        cl_event. It must outlive the result.
         """
-        pointer = address(native) if isinstance(native, int) else _foreign.event_pointer(native)
-        parent = context or _foreign.torch_context(native)
+        parent = context
+        if isinstance(native, int):
+            pointer = address(native)
+        elif isinstance(native, Event):
+            pointer = native.native
+        else:
+            pointer, device = _foreign.locate_event(native)
+            if not pointer:
+                raise ValueError(
+                    "a PyTorch event has no CUevent to wrap until it is first recorded"
+                )
+            if context is None and device != _foreign.ANY_DEVICE:
+                parent = Context("cuda", device)
         flags = 0 if enable_timing else _abi.DISABLE_TIMING
-        event = cls._made_by(lib.evt_wrap, context_handle(parent), pointer, flags)
-        event._owner = native
-        event._has_context = context is not None
+        event = cls._made_by(lib.evt_wrap, context_handle(parent), pointer, flags, owner=native)
+        if context is not None:
+            event._belong_to(context)
         return event
 
     @classmethod
@@ -121,7 +76,9 @@ class Event(Handle):
         if len(data) != _abi.IPC_HANDLE_SIZE:
             raise ValueError(f"an IPC handle has {_abi.IPC_HANDLE_SIZE} bytes, not {len(data)}")
         event = cls._made_by(lib.evt_ipc_open, context_handle(context), data)
-        event._has_context = context is not None
+        event._opened_from = data
+        if context is not None:
+            event._belong_to(context)
         return event
 
     def ipc_handle(self) -> bytes:
@@ -130,37 +87,26 @@ class Event(Handle):
         check(lib.evt_ipc_export(self._handle, data))
         return data.raw
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            handle = self._opened_from or self.ipc_handle()
+        except Error as error:
+            if error.status not in (Status.INVALID_ARGUMENT, Status.UNSUPPORTED):
+                raise
+            message = "cannot pickle a gpuevent.Event, except a CUDA one with interprocess=True"
+            raise TypeError(message) from None
+        _sent[handle] = self
+        return _receive, (handle, self._cuda_device)
+
+    def __copy__(self, memo: object = None) -> NoReturn:
+        raise TypeError("cannot copy a gpuevent.Event")
+
+    __deepcopy__ = __copy__
+
     @property
     def native(self) -> int:
         """The CUevent, lent until this event is closed; or the current record's cl_event."""
         return native_of(lib.evt_native, self._handle)
-
-    def record(self, stream: StreamLike | Context | None = None, external: bool = False) -> Self:
-        """Marks the work queued so far on the stream, or on every stream of a `Context`.
-
-        With no stream: the default one of the event's context if it was given one, else PyTorch's
-        current stream, else the default stream. In a graph capture, `external` makes a node that
-        records the real event at each replay.
-        """
-        # `external` is not keyword-only because that would put every call on a slower path.
-        last_stream, arguments, target = self._route
-        if stream is not last_stream:
-            if type(stream) is Stream:
-                arguments = (self._argument, stream._argument)
-            elif (target := _known_stream(id(stream))) is not None:
-                arguments = (self._argument, target._argument)
-                self._route = (stream, arguments, target)
-            elif isinstance(stream, Context):
-                return self._record_context(stream, external)
-            else:
-                own_default = stream is None and self._has_context
-                target = DEFAULT_STREAM if own_default else as_stream(stream)
-                arguments = (self._argument, target._argument)
-        if external:
-            check(_record_with_flags(*arguments, _abi.EXTERNAL))
-        elif status := _record(*arguments):
-            raise last_error(status)
-        return self
 
     def _record_context(self, context: Context, external: bool) -> Self:
         if external:
@@ -181,17 +127,6 @@ class Event(Handle):
         flags = _abi.IF_RECORDED | (_abi.EXTERNAL if external else 0)
         check(lib.evt_stream_wait_event(target._handle, self._handle, flags))
 
-    def query(self) -> bool:
-        """False while recorded work is unfinished."""
-        # Threads may share the cell: the call keeps the GIL, so it always holds a fresh answer.
-        state = self._state
-        if state is None:
-            state = self._state = _StateCell()
-        if status := _query(self._argument, state):
-            raise last_error(status)
-        pending: int = state[0]
-        return pending != _abi.STATE_PENDING
-
     @property
     def recorded(self) -> bool:
         """Whether it was ever recorded. Always true for an event that others can record."""
@@ -211,14 +146,8 @@ class Event(Handle):
     def _attempt(self, timeout_ns: int) -> int:
         return _unless_unrecorded(lib.evt_synchronize_for(self._handle, timeout_ns))
 
-    def elapsed_time(self, end_event: Event) -> float:
-        """Milliseconds from this event to the other. Both must be complete: it never waits."""
-        if not isinstance(end_event, Event):
-            raise wrong_type(end_event, Event)
-        ms = c_double()
-        if status := _elapsed(self._argument, end_event._argument, byref(ms)):
-            raise last_error(status)
-        return ms.value
+    def _elapsed_to_foreign(self, end_event: EventLike) -> float:
+        return self.elapsed_time(as_event(end_event))
 
     def timestamp_ns(self) -> int:
         """When it completed, on the clock of `time.monotonic_ns`."""
@@ -227,10 +156,32 @@ class Event(Handle):
         return ns.value
 
 
-def synchronize_any(events: Iterable[Event], timeout: float | None = None) -> int:
+# By IPC handle. The driver cannot open a process's own event, so one that comes back is found here.
+_sent: WeakValueDictionary[bytes, Event] = WeakValueDictionary()
+os.register_at_fork(after_in_child=_sent.clear)
+
+
+def _receive(handle: bytes, device: int | None) -> Event:
+    event = _sent.get(handle)
+    if event is not None and not event.closed:
+        return event
+    return Event.from_ipc_handle(
+        handle, context=None if device is None else Context("cuda", device)
+    )
+
+
+def as_event(event: EventLike) -> Event:
+    """Keep the result for as long as its handle is in use."""
+    if isinstance(event, Event):
+        return event
+    is_made, _ = _foreign.locate_event(event)
+    return Event.wrap(event) if is_made else Event()
+
+
+def synchronize_any(events: Iterable[EventLike], timeout: float | None = None) -> int:
     """Blocks until one of the recorded events is complete, and returns its index."""
-    kept = list(events)
-    handles, index = handle_array(kept, Event), c_size_t()
+    kept = [as_event(event) for event in events]
+    handles, index = handle_array(kept), c_size_t()
     watched = _blocking.wait(
         lambda ns: lib.evt_synchronize_any(handles, len(kept), ns, byref(index)),
         lib.evt_notifier_watch,
@@ -241,10 +192,10 @@ def synchronize_any(events: Iterable[Event], timeout: float | None = None) -> in
     return index.value if watched is None else watched
 
 
-def synchronize_all(events: Iterable[Event], timeout: float | None = None) -> None:
+def synchronize_all(events: Iterable[EventLike], timeout: float | None = None) -> None:
     """Blocks until all are complete, or raises TimeoutError after `timeout` seconds."""
-    kept = list(events)
-    handles = handle_array(kept, Event)
+    kept = [as_event(event) for event in events]
+    handles = handle_array(kept)
     _blocking.wait(
         lambda ns: _unless_unrecorded(lib.evt_synchronize_all(handles, len(kept), ns)),
         lib.evt_notifier_watch,

@@ -1,93 +1,160 @@
-"""Reads the streams and events of other libraries. It imports none of them."""
+"""Reads the streams and events of other libraries. It imports none of them.
+
+The compiled module calls `locate_stream` and `find_probe`, and reads the two tables that they fill.
+"""
 
 import functools
+import os
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from ._context import Context, default_backend
+from ._library import default_backend
 from ._values import address
 
-_LAST_DEFAULT_STREAM = 2  # after 0 come the legacy and the per-thread stream
+ANY_DEVICE = -1
+LAST_DEFAULT_STREAM = 2  # after 0 come the legacy and the per-thread stream
 
 
-def _is_instance(value: object, module: str, *classes: str) -> bool:
+class _SupportsCudaStream(Protocol):
+    def __cuda_stream__(self) -> tuple[int, int]: ...
+
+
+StreamLike: TypeAlias = _SupportsCudaStream | Any
+"""`torch.Stream` and older PyTorch and CuPy streams work too, and have no protocol to name."""
+
+EventLike: TypeAlias = Any
+"""An event of ours, PyTorch's, CuPy's or cuda.core's."""
+
+
+def _classes(module: str, *names: str) -> tuple[type[Any], ...]:
     loaded = sys.modules.get(module)
-    return isinstance(value, tuple(getattr(loaded, name, ()) for name in classes))
+    return tuple(getattr(loaded, name) for name in names if hasattr(loaded, name))
 
 
-def is_torch_stream(value: object) -> bool:
-    return _is_instance(value, "torch.cuda", "Stream")
+def _check_on_cuda(value: Any, kind: str) -> None:
+    if value.device.type != "cuda":
+        raise TypeError(f"this torch.{kind} is on the device '{value.device}', not a CUDA one")
 
 
-def stream_pointer(stream: Any) -> int:
-    protocol = getattr(stream, "__cuda_stream__", None)
-    if protocol is not None:
+stream_attributes: dict[type, tuple[str, str]] = {}
+"""For the stream classes met so far, the attributes that hold the CUstream and the device."""
+
+_STREAM_ATTRIBUTES = {
+    "torch.cuda": ("cuda_stream", "device_index"),
+    "cupy.cuda": ("ptr", "device_id"),
+}
+
+
+def locate_stream(stream: Any) -> tuple[int, int]:
+    """Its CUstream, and for a default stream its device, since each device has a stream 0."""
+    for module, attributes in _STREAM_ATTRIBUTES.items():
+        classes = _classes(module, "Stream", "ExternalStream")
+        if isinstance(stream, classes):
+            if type(stream) in classes:
+                stream_attributes[type(stream)] = attributes
+            pointer = address(getattr(stream, attributes[0]))
+            is_default = pointer <= LAST_DEFAULT_STREAM
+            return pointer, getattr(stream, attributes[1]) if is_default else ANY_DEVICE
+    if isinstance(stream, _classes("torch", "Stream")):
+        _check_on_cuda(stream, "Stream")
+        fields = {n: getattr(stream, n) for n in ("stream_id", "device_index", "device_type")}
+        return locate_stream(sys.modules["torch.cuda"].Stream(**fields))
+    if (protocol := getattr(stream, "__cuda_stream__", None)) is not None:
         version, pointer = protocol() if callable(protocol) else protocol
         if version != 0:
             raise ValueError(f"unknown version {version!r} of the __cuda_stream__ protocol")
-        return address(pointer)
-    if is_torch_stream(stream):
-        return address(stream.cuda_stream)
-    if _is_instance(stream, "cupy.cuda", "Stream", "ExternalStream"):
-        return address(stream.ptr)
+        return address(pointer), ANY_DEVICE
+    if isinstance(stream, int):
+        raise TypeError(f"{stream} is not a stream; give a raw handle to gpuevent.Stream.wrap")
     raise TypeError(
         "expected a gpuevent, PyTorch or CuPy stream, or an object with __cuda_stream__, not "
         f"{type(stream).__name__}; give a raw handle to gpuevent.Stream.wrap"
     )
 
 
-def event_pointer(event: Any) -> int:
-    if _is_instance(event, "torch.cuda", "Event"):
-        if not event.cuda_event:
-            raise ValueError("a PyTorch event has no CUevent to wrap until it is first recorded")
-        return address(event.cuda_event)
-    if _is_instance(event, "cupy.cuda", "Event"):
-        return address(event.ptr)
-    raise TypeError(f"expected a PyTorch or CuPy event or an int, not {type(event).__name__}")
+def locate_event(event: Any) -> tuple[int, int]:
+    """Its CUevent and its device. PyTorch makes no CUevent until the first record: that gives 0."""
+    if isinstance(event, _classes("torch.cuda", "Event")):
+        return (address(event.cuda_event), event.device.index) if event.cuda_event else (0, 0)
+    if isinstance(event, _classes("torch", "Event")):
+        _check_on_cuda(event, "Event")
+        return (address(event.event_id), event.device.index) if event.event_id else (0, 0)
+    if isinstance(event, _classes("cupy.cuda", "Event")):
+        return address(event.ptr), ANY_DEVICE
+    if isinstance(
+        event, _classes("cuda.core", "Event") + _classes("cuda.core.experimental", "Event")
+    ):
+        if not (pointer := int(event.handle or 0)):
+            raise ValueError("operation on a closed cuda.core event")
+        return address(pointer), ANY_DEVICE if event.device is None else event.device.device_id
+    raise TypeError(
+        "expected a gpuevent.Event or a PyTorch, CuPy or cuda.core event, not "
+        f"{type(event).__name__}; give a raw handle to gpuevent.Event.wrap"
+    )
 
 
-def torch_context(value: Any) -> Context | None:
-    """The context of a PyTorch stream or event. Its pointer may not tell: each device has a 0."""
-    if _is_instance(value, "torch.cuda", "Stream", "Event"):
-        return Context("cuda", value.device.index)
-    return None
+class Probe(NamedTuple):
+    """How to ask a framework for its current stream."""
+
+    module: object
+    current_device: Callable[[], int]
+    current_stream: Callable[[int], Any]
+    """Takes a device. PyTorch's gives a CUstream, and CuPy's the object that owns one."""
+
+
+def _probe_torch(torch: Any) -> Probe | None:
+    if not torch.cuda.is_initialized() or torch.version.cuda is None:  # None: a ROCm build
+        return None
+    try:
+        # What Triton uses too: the public calls take longer than a record.
+        return Probe(torch, torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream)
+    except AttributeError:
+        return Probe(
+            torch,
+            torch.cuda.current_device,
+            lambda device: torch.cuda.current_stream(device).cuda_stream,
+        )
+
+
+def _probe_cupy(cuda: Any) -> Probe | None:
+    if cuda.runtime.is_hip:
+        return None
+    try:
+        cuda.get_current_stream()
+    except RuntimeError:  # CuPy finds no device, so none of the work is its
+        return None
+    return Probe(cuda, cuda.runtime.getDevice, cuda.get_current_stream)
+
+
+def _probe(name: str) -> Probe | None:
+    try:
+        return (_probe_torch if name == "torch" else _probe_cupy)(sys.modules.get(name))
+    except AttributeError:  # it is not imported, or not yet wholly
+        return None
+
+
+probes: dict[str, Probe] = {}
+"""By the module's name, for the frameworks that have started CUDA."""
+os.register_at_fork(after_in_child=probes.clear)
 
 
 @functools.cache
-def _follows_torch() -> bool:
+def _follows_frameworks() -> bool:
     return default_backend() in ("cuda", "auto")
 
 
-def torch_current_stream(any_backend: bool = False) -> tuple[int, int] | None:
-    """Its device and pointer, if PyTorch has started CUDA and no other backend was asked for."""
-    torch: Any = sys.modules.get("torch")
-    try:
-        if torch is None or not torch.cuda.is_initialized():
-            return None
-        if not (any_backend or _follows_torch()):
-            return None
-        if torch.version.cuda is None:  # a ROCm build, whose streams are not CUDA's
-            return None
-    except AttributeError:  # it is still being imported
-        return None
-    try:
-        # What Triton uses too: the public call takes longer than a record.
-        device = torch._C._cuda_getDevice()
-        return device, torch._C._cuda_getCurrentRawStream(device)
-    except AttributeError:
-        stream = torch.cuda.current_stream()
-        return stream.device.index, stream.cuda_stream
-
-
-def _cupy_current_stream() -> int:
-    cuda: Any = sys.modules.get("cupy.cuda")
-    try:
-        return 0 if cuda.runtime.is_hip else address(cuda.get_current_stream().ptr)
-    except AttributeError:  # it is not imported, or not yet wholly
-        return 0
+def find_probe(name: str) -> Probe | None:
+    """None unless the framework has started CUDA and no other backend was asked for."""
+    probe = _probe(name) if _follows_frameworks() else None
+    if probe is not None:
+        probes[name] = probe
+    return probe
 
 
 def current_streams() -> list[int]:
-    """PyTorch's and CuPy's current CUDA streams, but for the default ones."""
-    _, torch_pointer = torch_current_stream(any_backend=True) or (0, 0)
-    return [p for p in (torch_pointer, _cupy_current_stream()) if p > _LAST_DEFAULT_STREAM]
+    """Both PyTorch's and CuPy's current CUDA streams, but for the default ones."""
+    found = filter(None, map(_probe, ("torch", "cupy.cuda")))
+    streams = [probe.current_stream(probe.current_device()) for probe in found]
+    pointers = [s if isinstance(s, int) else locate_stream(s)[0] for s in streams]
+    return [pointer for pointer in pointers if pointer > LAST_DEFAULT_STREAM]

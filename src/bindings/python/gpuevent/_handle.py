@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ctypes import Array, byref, c_void_p
-from typing import TYPE_CHECKING, ClassVar, NoReturn
+from ctypes import Array, byref, c_void_p, cast
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from . import _abi
+from . import _abi, _native
 from ._errors import check
 
 if TYPE_CHECKING:
@@ -13,45 +13,32 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
-# The library refuses this handle, so no call has to test for a closed object itself.
-_CLOSED = c_void_p(_abi.INVALID_HANDLE)
 
-as_argument = c_void_p.from_param
+class Handle(_native.Handle):
+    """Its base destroys the handle, without the GIL, when it is closed or collected."""
 
+    _destroy: ClassVar[Any]
+    """The library's function for that."""
 
-class Handle:
-    # On the class, because a module's globals may be gone when __del__ runs at exit.
-    _destroy: ClassVar[Callable[[c_void_p], int]]
-    _handle = _CLOSED
-    # The same, converted in advance: ctypes would otherwise do that at each hot call. It has no
-    # default, because the interpreter is slower to read an attribute that the class has too.
-    _argument: object
-    _owner: object = None  # keeps a borrowed native object alive
-
-    def _open(self, function: Callable[..., int], *arguments: object) -> Self:
-        handle = c_void_p(_abi.INVALID_HANDLE)
-        self._handle = handle
+    def _open(self, function: Callable[..., int], *arguments: object, owner: object = None) -> Self:
+        """Takes the handle that `function` makes, and keeps `owner` alive for as long."""
+        handle = c_void_p()
         check(function(*arguments, byref(handle)))
-        self._argument = as_argument(handle.value)
+        return self._take(handle.value or 0, owner)
+
+    def _take(self, handle: int, owner: object = None) -> Self:
+        self._adopt(handle, cast(type(self)._destroy, c_void_p).value or 0, owner)
         return self
 
     @classmethod
-    def _made_by(cls, function: Callable[..., int], *arguments: object) -> Self:
-        return cls.__new__(cls)._open(function, *arguments)
+    def _made_by(
+        cls, function: Callable[..., int], *arguments: object, owner: object = None
+    ) -> Self:
+        return cls.__new__(cls)._open(function, *arguments, owner=owner)
 
     @property
     def closed(self) -> bool:
-        return self._handle.value == _abi.INVALID_HANDLE
-
-    def close(self) -> None:
-        """Releases it without waiting for the GPU. Any later use raises ValueError."""
-        handle, self._handle = self._handle, _CLOSED
-        self._argument = _CLOSED
-        type(self)._destroy(handle)
-        self._owner = None
-
-    def __del__(self) -> None:
-        type(self)._destroy(self._handle)
+        return self._handle == _abi.INVALID_HANDLE
 
     def __enter__(self) -> Self:
         if self.closed:
@@ -61,23 +48,26 @@ class Handle:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __reduce__(self) -> NoReturn:
+    def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError(f"cannot copy or pickle a gpuevent.{type(self).__name__}")
 
     def __repr__(self) -> str:
-        state = "closed" if self.closed else hex(self._handle.value or 0)
+        state = "closed" if self.closed else hex(self._handle)
         return f"<gpuevent.{type(self).__name__} {state}>"
 
 
-def wrong_type(value: object, kind: type[Handle]) -> TypeError:
-    return TypeError(f"expected a gpuevent.{kind.__name__}, not {type(value).__name__}")
+class SharedHandle(Handle):
+    """A deep copy of an object that holds it, such as a model, shares it, as it would a logger."""
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
 
-def handle_of(value: object, kind: type[Handle]) -> c_void_p:
+def handle_of(value: object, kind: type[Handle]) -> int:
     if not isinstance(value, kind):
-        raise wrong_type(value, kind)
+        raise TypeError(f"expected a gpuevent.{kind.__name__}, not {type(value).__name__}")
     return value._handle
 
 
-def handle_array(values: Sequence[Handle], kind: type[Handle]) -> Array[c_void_p]:
-    return (c_void_p * len(values))(*(handle_of(value, kind) for value in values))
+def handle_array(values: Sequence[Handle]) -> Array[c_void_p]:
+    return (c_void_p * len(values))(*(value._handle for value in values))

@@ -2,9 +2,8 @@
 
 import os
 from contextlib import suppress
-from ctypes import CDLL, PyDLL, c_uint32
+from ctypes import CDLL, c_uint32, c_void_p, cast
 from pathlib import Path
-from typing import Any
 
 from . import _abi
 
@@ -49,9 +48,12 @@ def _load() -> CDLL:
 
 # Every call through `lib` releases the GIL.
 lib = _load()
-_keeping_gil = PyDLL(lib._name, handle=lib._handle)
 
 
-def hot(name: str) -> Any:
-    """The function without argtypes. It keeps the GIL if the header says that it never blocks."""
-    return (_keeping_gil if _abi.FUNCTIONS[name].blocking == "never" else lib)[name]
+def address_of(name: str) -> int:
+    """For the compiled module, which calls the same copy of the library."""
+    return cast(getattr(lib, name), c_void_p).value or 0
+
+
+def default_backend() -> str:
+    return os.environ.get("GPUEVENT_BACKEND", "").lower() or "cuda"

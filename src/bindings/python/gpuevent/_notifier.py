@@ -3,7 +3,7 @@
 import os
 import select
 from collections.abc import Callable
-from ctypes import byref, c_int32, c_size_t, c_void_p
+from ctypes import byref, c_int32, c_size_t
 from typing import NamedTuple
 
 from . import _abi
@@ -15,7 +15,7 @@ from ._library import lib
 _BATCH = 256
 _MAX_IDLE = 4
 
-Watch = Callable[[c_void_p, c_void_p, int], int]
+Watch = Callable[[int, int, int], int]
 """evt_notifier_watch or evt_notifier_watch_stream."""
 
 Attempt = Callable[[int], int]
@@ -46,7 +46,7 @@ class Notifier(Handle):
         self.pending: set[int] = set()
         self._batch = (_abi.Completion * _BATCH)()
 
-    def watch(self, function: Watch, target: c_void_p, tag: int) -> bool:
+    def watch(self, function: Watch, target: int, tag: int) -> bool:
         """False if the target is an event that was never recorded."""
         self.pending.add(tag)  # first, so that no interrupt can leave a watch untracked
         status = function(self._handle, target, tag)

@@ -2,37 +2,32 @@
 
 from __future__ import annotations
 
-import functools
-from ctypes import byref, c_int32, c_void_p
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from ctypes import byref, c_int32
+from typing import TYPE_CHECKING, Any
 
-from . import _abi, _blocking, _foreign
+from . import _abi, _blocking, _foreign, _native
 from ._context import Context, context_handle
 from ._errors import check
-from ._handle import Handle, handle_array, wrong_type
+from ._foreign import EventLike
+from ._foreign import StreamLike as StreamLike  # noqa: PLC0414 - for the modules above this one
+from ._handle import handle_array
+from ._identity import Identified
 from ._library import lib
 from ._values import address, encode, int32, nanoseconds, native_of
 
 if TYPE_CHECKING:
-    from collections.abc import Generator, Iterable
+    from collections.abc import Generator, Hashable, Iterable
 
     from typing_extensions import Self
 
-    from ._event import Event
+_PER_THREAD_STREAM = 2
 
 
-class _SupportsCudaStream(Protocol):
-    def __cuda_stream__(self) -> tuple[int, int]: ...
-
-
-StreamLike: TypeAlias = _SupportsCudaStream | Any
-"""Older PyTorch and CuPy streams work too, and have no protocol to name."""
-
-
-class Stream(Handle):
+class Stream(_native.Stream, Identified):
     """A queue of GPU work. `await stream` waits for the work queued so far.
 
     A non-blocking stream is not ordered with the default one. A lower priority runs first.
+    Two objects are equal if they are open and stand for the same stream.
     """
 
     _destroy = lib.evt_stream_destroy
@@ -48,9 +43,7 @@ class Stream(Handle):
     @classmethod
     def default(cls) -> Self:
         """The default context's default stream, whatever PyTorch's current one is."""
-        stream = cls.__new__(cls)
-        stream._handle = stream._argument = c_void_p()
-        return stream
+        return cls.__new__(cls)._take(0)
 
     @classmethod
     def wrap(cls, native: StreamLike | int, *, context: Context | None = None) -> Self:
@@ -59,12 +52,13 @@ class Stream(Handle):
         An int is a CUstream, or with an OpenCL context a cl_command_queue. It must outlive the
         result.
         """
-        pointer = address(native) if isinstance(native, int) else _foreign.stream_pointer(native)
-        if context is None and pointer == 0:
-            context = _foreign.torch_context(native)
-        stream = cls._made_by(lib.evt_stream_wrap, context_handle(context), pointer)
-        stream._owner = native
-        return stream
+        if isinstance(native, int):
+            pointer = address(native)
+        elif context is None and native is not None:
+            return cls.__new__(cls)._borrow(native)
+        else:
+            pointer, _ = _foreign.locate_stream(native)
+        return cls._made_by(lib.evt_stream_wrap, context_handle(context), pointer, owner=native)
 
     @property
     def native(self) -> int:
@@ -80,6 +74,19 @@ class Stream(Handle):
         if backend != "cuda":
             raise TypeError(f"a stream of the {backend} backend is not a CUDA stream")
         return 0, self.native
+
+    def _identity(self) -> Hashable:
+        if self._handle == 0:
+            return 0
+        native = self.native
+        return native if native > _foreign.LAST_DEFAULT_STREAM else 0
+
+    def _is_same(self, other: Self) -> bool:
+        if self._identity() != 0:
+            return True
+        # Each context has a default stream, and a per-thread one beside it.
+        same_kind = (self.native == _PER_THREAD_STREAM) == (other.native == _PER_THREAD_STREAM)
+        return same_kind and self.context == other.context
 
     def set_name(self, name: str) -> None:
         """Names its track in traces."""
@@ -110,13 +117,11 @@ class Stream(Handle):
         status: int = lib.evt_stream_synchronize_for(self._handle, timeout_ns)
         return status
 
-    def wait_event(self, event: Event, *, external: bool = False) -> None:
+    def wait_event(self, event: EventLike, *, external: bool = False) -> None:
         """Later work on this stream runs after the event. See `Event.wait`."""
-        from ._event import Event  # noqa: PLC0415 - that module imports this one
+        from ._event import as_event  # noqa: PLC0415 - that module imports this one
 
-        if not isinstance(event, Event):
-            raise wrong_type(event, Event)
-        event.wait(self, external=external)
+        as_event(event).wait(self, external=external)
 
     def wait_stream(self, stream: StreamLike) -> None:
         """Later work on this stream runs after the work queued so far on the other."""
@@ -128,41 +133,11 @@ def wait_streams(waiters: Iterable[StreamLike], sources: Iterable[StreamLike]) -
     later, earlier = [as_stream(s) for s in waiters], [as_stream(s) for s in sources]
     check(
         lib.evt_stream_wait_streams(
-            handle_array(later, Stream), len(later), handle_array(earlier, Stream), len(earlier)
+            handle_array(later), len(later), handle_array(earlier), len(earlier)
         )
     )
 
 
-DEFAULT_STREAM = Stream.default()
-
-# By id(): each entry keeps its key's object alive. That is harmless for PyTorch's stream objects,
-# which own nothing, so only they are kept.
-torch_streams: dict[int, Stream] = {}
-_MAX_TORCH_STREAMS = 128
-
-
-@functools.cache
-def _default_stream_of(device: int) -> Stream:
-    return Stream.wrap(0, context=Context("cuda", device))
-
-
 def as_stream(stream: StreamLike | None) -> Stream:
-    """Keep the result for as long as its handle is in use."""
-    if isinstance(stream, Stream):
-        return stream
-    if stream is None:
-        current = _foreign.torch_current_stream()
-        if current is None:
-            return DEFAULT_STREAM
-        device, pointer = current
-        return Stream.wrap(pointer) if pointer else _default_stream_of(device)
-    if known := torch_streams.get(id(stream)):
-        return known
-    if isinstance(stream, int):
-        raise TypeError(f"{stream} is not a stream; give a raw handle to gpuevent.Stream.wrap")
-    wrapped = Stream.wrap(stream)
-    if _foreign.is_torch_stream(stream):
-        if len(torch_streams) >= _MAX_TORCH_STREAMS:
-            torch_streams.clear()
-        torch_streams[id(stream)] = wrapped
-    return wrapped
+    """None is the current stream. Keep the result for as long as its handle is in use."""
+    return stream if isinstance(stream, Stream) else Stream.__new__(Stream)._borrow(stream)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from . import _abi, _blocking
 from ._abi import Status
 from ._errors import check
-from ._handle import Handle
+from ._handle import SharedHandle
 from ._library import lib
 from ._stream import StreamLike, as_stream
 from ._values import (
@@ -98,7 +98,7 @@ def _kinds_of(row: _abi.Zone) -> dict[str, str]:
     return {"state": name_of(row.state, _abi.PROGRESS), "source": name_of(row.source, _abi.SOURCE)}
 
 
-class Trace(Handle):
+class Trace(SharedHandle):
     """Collects zones in bounded memory. `label` names the process in the file.
 
     The file is written to `dump` once, when a zone has run for `stall` seconds or the device

@@ -60,7 +60,7 @@ def name_of(value: int, family: dict[str, int]) -> str:
     return next((name for name, known in family.items() if known == value), str(value))
 
 
-def native_of(function: Callable[..., int], handle: c_void_p) -> int:
+def native_of(function: Callable[..., int], handle: int) -> int:
     native = c_void_p()
     check(function(handle, byref(native)))
     return native.value or 0

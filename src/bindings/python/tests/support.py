@@ -13,6 +13,7 @@ import time
 from contextlib import contextmanager
 from ctypes import byref, c_uint64, c_void_p
 from pathlib import Path
+from types import SimpleNamespace
 
 import gpuevent
 
@@ -71,6 +72,47 @@ class Gate:
         if self._timer:
             self._words[self._index] = 1
             self._timer.cancel()
+
+
+class Graph:
+    """Captures what a `with` block queues on a stream."""
+
+    def __init__(self, stream):
+        self._context, self._stream = stream.context, c_void_p(stream.native)
+        self._runnable = c_void_p()
+
+    def __enter__(self):
+        with self._context.current():
+            cuda("cuStreamBeginCapture_v2", self._stream, 0)
+        return self
+
+    def __exit__(self, *exception):
+        graph = c_void_p()
+        with self._context.current():
+            cuda("cuStreamEndCapture", self._stream, byref(graph))
+            cuda("cuGraphInstantiateWithFlags", byref(self._runnable), graph, c_uint64(0))
+
+    def launch(self):
+        with self._context.current():
+            cuda("cuGraphLaunch", self._runnable, self._stream)
+
+
+def pretend_torch(streams, device=0):
+    """A PyTorch whose current CUstream on each device is `streams[device]`."""
+    calls = SimpleNamespace(_cuda_getDevice=lambda: device, _cuda_getCurrentRawStream=streams.get)
+    started = SimpleNamespace(is_initialized=lambda: True)
+    return "torch", SimpleNamespace(cuda=started, version=SimpleNamespace(cuda="13"), _C=calls)
+
+
+def pretend_cupy(streams, device=0):
+    """The same for CuPy."""
+
+    class Stream:
+        def __init__(self, device_id=device):
+            self.ptr, self.device_id = streams[device_id], device_id
+
+    runtime = SimpleNamespace(is_hip=False, getDevice=lambda: device)
+    return "cupy.cuda", SimpleNamespace(Stream=Stream, get_current_stream=Stream, runtime=runtime)
 
 
 def eventually(condition):

@@ -5,10 +5,9 @@ import math
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import byref, c_void_p
-from types import SimpleNamespace
 
 import pytest
-from support import PATIENCE, cuda, on_real_gpu, run_python
+from support import PATIENCE, cuda, on_real_gpu, pretend_cupy, pretend_torch, run_python
 
 import gpuevent
 from gpuevent import Context, Event, Status, Timer
@@ -116,24 +115,13 @@ def test_before_cuda_12_5_only_a_wait_without_a_timeout_works(needs_cuda):
     assert run_python(script, FAKE_CUDA_VERSION=12040) == "True UNSUPPORTED"
 
 
-def pretend_torch(pointer):
-    calls = SimpleNamespace(_cuda_getDevice=lambda: 0, _cuda_getCurrentRawStream=lambda _: pointer)
-    started = SimpleNamespace(is_initialized=lambda: True)
-    return "torch", SimpleNamespace(cuda=started, version=SimpleNamespace(cuda="13"), _C=calls)
-
-
-def pretend_cupy(pointer):
-    current, runtime = SimpleNamespace(ptr=pointer), SimpleNamespace(is_hip=False)
-    return "cupy.cuda", SimpleNamespace(get_current_stream=lambda: current, runtime=runtime)
-
-
 @pytest.mark.parametrize("pretend", [pretend_torch, pretend_cupy])
 def test_a_capture_on_a_frameworks_current_stream_is_left_whole(needs_cuda, monkeypatch, pretend):
     native, graph, non_blocking = c_void_p(), c_void_p(), 1
     with Context().current() as context:
         event = Event(context=context)
         cuda("cuStreamCreate", byref(native), non_blocking)
-        monkeypatch.setitem(sys.modules, *pretend(native.value))
+        monkeypatch.setitem(sys.modules, *pretend({0: native.value}))
         cuda("cuStreamBeginCapture_v2", native, 0)
         try:
             with pytest.raises(gpuevent.Error) as caught:

@@ -2,22 +2,22 @@
 
 import copy
 import gc
+import inspect
 import math
 import pickle
 import sys
 import threading
 import time
 import weakref
-from ctypes import byref, c_uint64, c_void_p
+from ctypes import byref, c_void_p
 from types import SimpleNamespace
 
 import pytest
-from support import PATIENCE, cuda, on_cuda
+from support import PATIENCE, Graph, cuda, on_cuda
 
 import gpuevent
 from gpuevent import Context, Event, Status, Stream
 from gpuevent._library import lib
-from gpuevent._stream import torch_streams
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -176,8 +176,9 @@ def test_any_object_with_the_stream_protocol_is_a_stream(needs_cuda, held):
     assert not Event().record(ByAttribute()).query()
     with pytest.raises(ValueError, match="version 1"):
         Event().record(FromTheFuture())
-    wrapped = Stream.wrap(ByMethod())
-    owner = weakref.ref(wrapped._owner)
+    theirs = ByMethod()
+    wrapped, owner = Stream.wrap(theirs), weakref.ref(theirs)
+    del theirs
     assert owner() is not None
     wrapped.close()
     assert owner() is None
@@ -195,7 +196,6 @@ def test_each_record_follows_its_own_pytorch_stream(needs_cuda, stream, held, mo
         event.record(given)
         stream.synchronize(PATIENCE)
         assert event.query() == (given in (free, stream))
-    torch_streams.clear()
     event.record(free).synchronize(PATIENCE)
     event.close()
     with pytest.raises(ValueError, match="closed"):
@@ -203,18 +203,113 @@ def test_each_record_follows_its_own_pytorch_stream(needs_cuda, stream, held, mo
 
 
 def test_external_records_are_timed_when_their_graph_runs(needs_cuda, stream):
-    start, end, graph, runnable = Event(), Event(), c_void_p(), c_void_p()
-    native = c_void_p(stream.native)
-    with stream.context.current():
-        cuda("cuStreamBeginCapture_v2", native, 0)
+    start, end = Event(), Event()
+    with Graph(stream) as graph:
         start.record(stream, external=True)
         stream.delay(0.002)
         end.record(stream, external=True)
-        cuda("cuStreamEndCapture", native, byref(graph))
-        cuda("cuGraphInstantiateWithFlags", byref(runnable), graph, c_uint64(0))
-        cuda("cuGraphLaunch", runnable, native)
+    graph.launch()
     end.synchronize(PATIENCE)
     assert start.elapsed_time(end) > 1.9
+
+
+def test_a_timer_in_a_capture_times_each_replay_and_need_not_be_kept(needs_cuda, stream):
+    timer = gpuevent.Timer(stream)
+    with Graph(stream) as graph:
+        with timer:
+            stream.delay(0.002)
+        with gpuevent.Timer(stream):
+            stream.delay(0.03)
+    gc.collect()
+    with pytest.raises(gpuevent.Error, match="until the graph has been replayed"):
+        _ = timer.elapsed_ms
+    for _ in range(2):
+        stream.delay(0.01)
+        before = time.monotonic()
+        graph.launch()
+        assert 1.9 < timer.elapsed_ms < 20
+        assert time.monotonic() - before > 0.0019
+        stream.synchronize(PATIENCE)
+    with timer:
+        stream.delay(0.025)
+    graph.launch()
+    assert timer.elapsed_ms > 24
+    stream.synchronize(PATIENCE)
+
+
+def test_events_take_the_arguments_and_subclasses_of_any_python_class(stream):
+    class Labelled(Event):
+        def __init__(self, label):
+            super().__init__(**{"".join(["enable_", "timing"]): 1, "context": None})
+            self.label = label
+
+    event = Labelled("x").record(stream=stream, external=False)
+    event.synchronize(PATIENCE)
+    assert (event.label, event.elapsed_time(end_event=event)) == ("x", 0)
+    assert weakref.ref(event)() is event
+    assert list(inspect.signature(event.record).parameters) == ["stream", "external"]
+    assert inspect.signature(Event).parameters["enable_timing"].default is True
+
+
+def test_the_hot_calls_keep_no_references(needs_cuda, stream):
+    class Theirs:
+        __cuda_stream__ = (0, stream.native)
+
+    given = stream, Theirs(), Context(), Event()
+    gc.collect()
+    before = [sys.getrefcount(value) for value in (*given, Event)]
+    for _ in range(100):
+        Event(context=given[2]).record(given[0]).record(given[1]).record().query()
+        given[3].record(given[1]).wait(given[1])
+        with pytest.raises(gpuevent.Error):
+            Event(context=Context("host")).record(given[1])
+    gc.collect()
+    assert [sys.getrefcount(value) for value in (*given, Event)] == before
+
+
+def test_threads_that_query_one_event_each_get_their_own_answer(stream):
+    event, wrong = Event().record(stream), []
+    event.synchronize(PATIENCE)
+
+    def ask():
+        wrong.extend(index for index in range(50_000) if not event.query())
+
+    threads = [threading.Thread(target=ask) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert wrong == []
+
+
+def test_handles_to_one_stream_or_context_are_equal(needs_cuda, stream):
+    twin, names = Stream.wrap(stream.native), {stream: "ours"}
+    assert twin == stream != Stream()
+    assert names[twin] == "ours"
+    assert len({Stream.default(), Stream.default(), Stream.wrap(0), Stream.wrap(1)}) == 1
+    assert Stream.wrap(2) == Stream.wrap(2) != Stream.default()
+    assert len({stream.context, Context(), Context.wrap(Context().native)}) == 1
+    assert Context("host") == Context("host") != Context()
+    stream.close()
+    assert names[stream] == "ours"
+    assert twin != stream
+
+
+def test_streams_with_no_native_object_are_equal_only_to_themselves():
+    one, other = (Stream(context=Context("host")) for _ in range(2))
+    assert len({one, other, one}) == 2
+    assert one != Context("host")
+
+
+def test_an_object_that_holds_a_trace_or_a_stream_can_be_deep_copied(stream):
+    held = SimpleNamespace(trace=gpuevent.Trace(), stream=stream, context=Context())
+    with gpuevent.Timer(stream) as held.timer:
+        pass
+    copied = copy.deepcopy(held)
+    assert all(vars(copied)[name] is vars(held)[name] for name in ("trace", "stream", "context"))
+    with copied.timer:
+        stream.delay(0.02)
+    assert copied.timer.elapsed_ms > 19 > held.timer.elapsed_ms
 
 
 def test_the_host_backend_has_no_native_objects():
@@ -231,6 +326,14 @@ def test_the_host_backend_has_no_native_objects():
         (lambda: Event().record(12345), TypeError, "Stream.wrap"),
         (lambda: Event().record(Event()), TypeError, "not Event"),
         (lambda: Event(timing=True), TypeError, "timing"),
+        (lambda: Event(True), TypeError, "keyword"),
+        (lambda: Event().record(None, False, 1), TypeError, "at most 2"),
+        (lambda: Event().record(None, stream=None), TypeError, "multiple values"),
+        (lambda: Event().record(extern=True), TypeError, "extern"),
+        (lambda: Event().elapsed_time(), TypeError, "Event"),
+        (lambda: Stream.wrap(None), TypeError, "not NoneType"),
+        (lambda: pickle.dumps(Event()), TypeError, "interprocess=True"),
+        (lambda: pickle.dumps(Stream()), TypeError, "cannot copy or pickle"),
         (lambda: Event(context="cuda"), TypeError, "Context"),
         (lambda: Event().elapsed_time(None), TypeError, "Event"),
         (lambda: Event().synchronize(-1), ValueError, "timeout"),
@@ -281,7 +384,7 @@ def test_use_after_close_is_a_value_error(make, use):
 def test_garbage_collection_frees_a_cycle_on_another_thread(held):
     context = Context()
     cycle = [context, Stream(context=context), Event(context=context).record(held)]
-    handles = [c_void_p(made._handle.value) for made in cycle]
+    handles = [made._handle for made in cycle]
     cycle.append(cycle)
     del context, cycle
     thread = threading.Thread(target=gc.collect)

@@ -1,5 +1,6 @@
 """What needs a process of its own: fork, exit, signals, IPC and process-wide switches."""
 
+import pickle
 import re
 
 import pytest
@@ -153,6 +154,44 @@ def test_another_process_waits_for_our_event(needs_cuda, held):
         held.gate.open()
         event.synchronize(PATIENCE)
         assert hear(process) == "True"
+
+
+def test_an_interprocess_event_goes_through_a_queue_and_back(needs_cuda, tmp_path):
+    program = tmp_path / "program.py"
+    program.write_text("""
+import multiprocessing, gpuevent, support
+
+def receive(inbox, outbox):
+    event = inbox.get()
+    outbox.put(event.query())
+    event.synchronize(20)
+    outbox.put(event)
+
+if __name__ == "__main__":
+    spawn = multiprocessing.get_context("spawn")
+    there, back = spawn.Queue(), spawn.Queue()
+    worker = spawn.Process(target=receive, args=(there, back))
+    worker.start()
+    stream = gpuevent.Stream(non_blocking=True)
+    gate = support.Gate(stream)
+    event = gpuevent.Event(interprocess=True, context=stream.context).record(stream)
+    there.put(event)
+    print(back.get(timeout=20))
+    gate.open()
+    event.synchronize(20)
+    print(back.get(timeout=20) is event)
+    worker.join()
+""")
+    output = run_python(f"import runpy; runpy.run_path('{program}', run_name='__main__')")
+    assert output.split() == ["False", "True"]
+
+
+def test_an_event_whose_sender_has_closed_it_is_refused(needs_cuda):
+    with gpuevent.Event(interprocess=True) as event:
+        data = pickle.dumps(event)
+    with pytest.raises(gpuevent.Error) as caught:
+        pickle.loads(data)
+    assert caught.value.status is gpuevent.Status.INVALID_ARGUMENT
 
 
 def test_without_a_driver_the_error_says_so(tmp_path):

@@ -1,0 +1,44 @@
+#!/usr/bin/env python3
+"""Compiles gpuevent._native for this interpreter. Run alone, it does so in the checkout."""
+
+import os
+import shlex
+import subprocess
+import sysconfig
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+OLDEST_PYTHON = (3, 10)
+# Free-threaded Python has no stable ABI, so there the module is built for one version.
+STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
+FILE_NAME = "_native" + (".abi3.so" if STABLE_ABI else sysconfig.get_config_var("EXT_SUFFIX"))
+
+
+def compile_module(project: Path, output: Path) -> None:
+    """It links to neither Python nor the library, so one command is the whole build."""
+    python_headers = Path(sysconfig.get_path("include"))
+    if not (python_headers / "Python.h").exists():
+        raise SystemExit(f"{python_headers} has no Python.h; install python3-dev or its equivalent")
+    command = shlex.split(os.environ.get("CC", "cc"))
+    command += ["-std=gnu11", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden"]
+    command += ["-I", str(project / "include"), "-isystem", str(python_headers)]
+    if STABLE_ABI:
+        command.append("-DPy_LIMITED_API=0x{:02x}{:02x}0000".format(*OLDEST_PYTHON))
+    for variable in ("CPPFLAGS", "CFLAGS", "LDFLAGS"):
+        command += shlex.split(os.environ.get(variable, ""))
+    subprocess.run([*command, *sorted(PACKAGE.glob("native/*.c")), "-o", output], check=True)
+
+
+def compile_in_place(project: Path) -> None:
+    module = PACKAGE / "gpuevent" / FILE_NAME
+    sources = [Path(__file__), *PACKAGE.glob("native/*"), project / "include/gpuevent/gpuevent.h"]
+    if module.exists() and all(s.stat().st_mtime < module.stat().st_mtime for s in sources):
+        return
+    # Renamed into place, since a running process may have the old one loaded.
+    unfinished = module.with_name(f"_native.{os.getpid()}.so")
+    compile_module(project, unfinished)
+    unfinished.replace(module)
+
+
+if __name__ == "__main__":
+    compile_in_place(PACKAGE.parents[2])

@@ -1,0 +1,36 @@
+"""The types of the compiled module, whose source is in ../native."""
+
+from typing_extensions import Self
+
+from . import _context
+from ._foreign import EventLike, StreamLike
+
+class Handle:
+    @property
+    def _handle(self) -> int: ...
+    def _adopt(self, handle: int, destroy: int, owner: object = ..., /) -> None: ...
+    def close(self) -> None: ...
+
+class Context(Handle): ...
+
+class Stream(Handle):
+    def _borrow(self, stream: StreamLike | None, /) -> Self: ...
+
+class Event(Handle):
+    def __init__(
+        self,
+        *,
+        enable_timing: bool = True,
+        blocking: bool = False,
+        interprocess: bool = False,
+        spin: bool = False,
+        context: _context.Context | None = None,
+    ) -> None: ...
+    @property
+    def _cuda_device(self) -> int | None: ...
+    def _belong_to(self, context: _context.Context, /) -> None: ...
+    def record(
+        self, stream: StreamLike | _context.Context | None = None, external: bool = False
+    ) -> Self: ...
+    def query(self) -> bool: ...
+    def elapsed_time(self, end_event: EventLike) -> float: ...
