@@ -14,6 +14,7 @@ from ._event import Event, synchronize_all, synchronize_any
 from ._stream import Stream, wait_streams
 from ._timer import Timer
 from ._trace import Trace, TraceCounts, UnfinishedZone, Zone, ZoneStats
+from ._triton import do_bench
 
 __version__ = "1.1.0"
 
@@ -37,6 +38,7 @@ __all__ = [
     "bench",
     "compare",
     "devices",
+    "do_bench",
     "opencl",
     "synchronize_all",
     "synchronize_any",
