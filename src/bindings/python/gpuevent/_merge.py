@@ -35,13 +35,18 @@ class _Trace:
         return self.origin_ns + round(microseconds * 1000)
 
 
+def _exact(text: str) -> int | Decimal:
+    """A float would lose the nanoseconds of a host that has been up for months."""
+    number = Decimal(text)
+    return int(number) if text.endswith(".0") else number
+
+
 def _parse(path: Path) -> Any:
     try:
         data = path.read_bytes()
         if data.startswith(_GZIP_START):
             data = gzip.decompress(data)
-        # A float would lose the nanoseconds of a host that has been up for months.
-        return json.loads(data, parse_float=Decimal)
+        return json.loads(data, parse_float=_exact)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise MergeError(f"{path} is a damaged gzip file: {error}") from None
     except OSError as error:
@@ -70,7 +75,7 @@ def _read(path: Path) -> _Trace:
     if not isinstance(other, dict) or other.get("format") != _FORMAT:
         raise MergeError(f'{path} is JSON, but not a gpuevent trace: it has no "{_FORMAT}" mark')
     if (version := other.get("format_version")) != _FORMAT_VERSION:
-        raise MergeError(f"{path} has format {version}, and this gpuevent reads {_FORMAT_VERSION}")
+        raise MergeError(f"{path} has format {version!r}, and this gpuevent reads {_FORMAT_VERSION}")
     try:
         origin_ns = int(other[_ORIGIN])
     except (KeyError, TypeError, ValueError, OverflowError):
