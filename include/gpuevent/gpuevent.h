@@ -247,8 +247,9 @@ EVT_API evt_status evt_stream_query(evt_stream stream, int32_t* idle);
 EVT_API evt_status evt_stream_synchronize(evt_stream stream);
 EVT_API evt_status evt_stream_synchronize_for(evt_stream stream, int64_t timeout_ns);
 
-/* [never blocks] Names the stream's track in traces. The name is copied. The NULL stream cannot be
- * named. */
+/* [never blocks] Names the stream's track in traces. The name is copied. Other handles to the same
+ * stream get it too, while it is among the last 128 streams named. The NULL stream cannot be named.
+ */
 EVT_API evt_status evt_stream_set_name(evt_stream stream, const char* name);
 
 /* [driver] Later work on the stream runs after the event's current record. Flags: EVT_EXTERNAL,

@@ -27,6 +27,16 @@ uint64_t mix(const Context* context, uint64_t number) {
     return (reinterpret_cast<uintptr_t>(context) * kHashMultiplier + number) * kHashMultiplier;
 }
 
+Status find_driver_id(Context& context, Native stream, StreamLabel& label) {
+    if (const Status status = context.probe_capture(stream); status != EVT_OK) {
+        return status == kCapturing ? EVT_OK : status;
+    }
+    uint64_t id = 0;
+    EVT_TRY(context.stream_id(stream, id));
+    label.set_driver_id(id << 2 | static_cast<uint64_t>(context.backend()));
+    return EVT_OK;
+}
+
 } // namespace
 
 Status StreamUse::aim_at(Stream& stream) {
@@ -88,15 +98,7 @@ Status StreamUse::label(Ref<StreamLabel>& label) const {
         if (attached == nullptr) return fail_out_of_memory();
         EVT_TRY(attached->label.get(context->device(), native, label));
     }
-    if (label->has_driver_id()) [[likely]]
-        return EVT_OK;
-    if (const Status status = context->probe_capture(native); status != EVT_OK) {
-        return status == kCapturing ? EVT_OK : status;
-    }
-    uint64_t id = 0;
-    EVT_TRY(context->stream_id(native, id));
-    label->set_driver_id(id << 2 | static_cast<uint64_t>(context->backend()));
-    return EVT_OK;
+    return label->has_driver_id() ? EVT_OK : find_driver_id(*context, native, *label);
 }
 
 StreamLink::StreamLink(StreamUse& stream) : handle_(stream.handle), context_(stream.context) {
@@ -149,6 +151,10 @@ Status name_stream(Handle stream, const char* name) {
     EVT_TRY(read_name(name, "stream's name", text));
     Ref<StreamLabel> label;
     EVT_TRY(pin->label.get(pin->context->device(), pin->native, label));
+    // The id is how other handles find the name. Without it, this handle still gets the name.
+    const bool is_ours_to_ask = pin->only_thread == 0 || pin->only_thread == this_thread().serial();
+    if (is_ours_to_ask && !label->has_driver_id())
+        (void)find_driver_id(*pin->context, pin->native, *label);
     return label->set_name(text);
 }
 

@@ -20,6 +20,7 @@ public:
         if (references_.fetch_sub(1) == 1) delete this;
     }
 
+    // The name also goes to the labels of other handles to the same stream.
     [[nodiscard]] Status set_name(std::string_view name);
     void copy_name(Name& name) const;
 

@@ -11,6 +11,21 @@
 using namespace test;
 using namespace test::cuda;
 
+TEST_CASE_METHOD(TracingGraphs, "A stream's name reaches the zones of all its handles",
+                 "[cuda][trace]") {
+    add_zone("before", stream);
+    REQUIRE_OK(evt_stream_set_name(wrap_stream(context, raw_stream), "copy"));
+    add_zone("after", wrap_stream(context, raw_stream));
+    replay(*capture([&] { spin_in_zone("captured", us, wrap_stream(context, raw_stream)); }));
+    add_zone("elsewhere", make_stream(context));
+    const std::vector<evt_zone> zones = history();
+    REQUIRE(zones.size() == 4);
+    for (const evt_zone& zone : zones) {
+        CHECK(std::string(zone.stream_name) ==
+              (std::string(zone.name) == "elsewhere" ? "" : "copy"));
+    }
+}
+
 TEST_CASE_METHOD(TracingGraphs, "Each replay gives its zones, with no help from the host",
                  "[cuda][trace]") {
     const int mode = GENERATE(capture_global, capture_thread_local, capture_relaxed);
