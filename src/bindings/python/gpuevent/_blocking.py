@@ -4,6 +4,7 @@ Repeating a short library wait would jump to each newer record of an event. So a
 a watch on the current record, and sleeps on the notifier's descriptor.
 """
 
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -57,7 +58,9 @@ def wait(
             if for_any and index_done is not None:
                 return index_done
             if notifier.pending and time.monotonic_ns() >= deadline:
-                raise make_error(Status.TIMEOUT, f"not done after {timeout} s; the work goes on")
+                raise make_error(
+                    Status.TIMEOUT, f"not done after {timeout:.3g} s; the work goes on"
+                )
         return None
     finally:
         _notifier.release(notifier)
@@ -76,9 +79,9 @@ def _sleep(notifier: Notifier, attempt: Attempt, deadline: int) -> int | None:
     return min((completion.tag for completion in completions), default=None)
 
 
-def call_aside(function: Callable[[], int]) -> None:
-    """Makes a blocking call that has no watch. After Ctrl-C it runs on, on a daemon thread."""
-    if not _on_main_thread():
+def call_aside(function: Callable[[], int], timeout: float = math.inf) -> None:
+    """Makes a blocking call that has no watch. After Ctrl-C or the timeout, it runs on alone."""
+    if timeout == math.inf and not _on_main_thread():
         check(function())
         return
     errors: list[Error] = []
@@ -93,7 +96,11 @@ def call_aside(function: Callable[[], int]) -> None:
         threading.Thread(target=run, name="gpuevent", daemon=True).start()
     except RuntimeError:  # an exit handler may not start threads
         run()
-    while not done.wait(_SLEEP_NS / 1e9):
-        pass
+    deadline = time.monotonic() + timeout
+    while not done.wait(min(_SLEEP_NS / 1e9, deadline - time.monotonic())):
+        if time.monotonic() >= deadline:
+            raise make_error(
+                Status.TIMEOUT, f"the driver gave no answer in {timeout} s; the work goes on"
+            )
     if errors:
         raise errors[0]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from contextlib import contextmanager
 from ctypes import byref, c_int32
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from . import _abi, _blocking, _native
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ._event import Event
 
 Backend = Literal["auto", "cuda", "opencl", "host"]
+_LEAST_TIME_TO_RECORD = 0.01  # seconds: a thread may take that long to start
 
 
 @dataclass(frozen=True)
@@ -127,11 +129,18 @@ class Context(_native.Context, Identified):
 
     def synchronize(self, timeout: float | None = None) -> None:
         """Blocks until all the context's work is done, or raises TimeoutError after `timeout` s."""
-        if timeout_ns(timeout) == _abi.FOREVER:  # this way needs no CUDA 12.5
+        if timeout is None or timeout_ns(timeout) == _abi.FOREVER:  # this way needs no CUDA 12.5
             _blocking.call_aside(lambda: lib.evt_context_synchronize(self._handle))
             return
+        from ._stream import showing_current_streams  # noqa: PLC0415 - that module imports this one
+
+        deadline = time.monotonic() + timeout
         with self._new_event() as event:
-            event.record(self).synchronize(timeout)
+            # Even a record waits while another thread is blocked in the driver.
+            record = partial(lib.evt_record_context, event._handle, self._handle)
+            with showing_current_streams(self):
+                _blocking.call_aside(record, max(timeout, _LEAST_TIME_TO_RECORD))
+            event.synchronize(max(0, deadline - time.monotonic()))
 
     def __await__(self) -> Generator[Any, None, None]:
         with self._new_event() as event:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from contextlib import ExitStack
 from ctypes import byref, c_int32, c_int64, c_size_t, create_string_buffer
 from typing import TYPE_CHECKING, Any, NoReturn
 from weakref import WeakValueDictionary
@@ -15,7 +14,7 @@ from ._errors import Error, check
 from ._foreign import EventLike, StreamLike
 from ._handle import Handle, handle_array
 from ._library import lib
-from ._stream import Stream, as_stream
+from ._stream import as_stream, showing_current_streams
 from ._values import address, native_of
 
 if TYPE_CHECKING:
@@ -111,10 +110,7 @@ class Event(_native.Event, Handle):
     def _record_context(self, context: Context, external: bool) -> Self:
         if external:
             raise ValueError("an external record needs a stream, not a context")
-        # The library refuses to break a capture, but sees only those of streams with a handle.
-        with ExitStack() as visible:
-            for pointer in _foreign.current_streams() if context._on_cuda else ():
-                visible.enter_context(Stream.wrap(pointer))
+        with showing_current_streams(context):
             check(lib.evt_record_context(self._handle, context._handle))
         return self
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_int32
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from ._library import lib
 from ._values import address, encode, int32, nanoseconds, native_of
 
 if TYPE_CHECKING:
-    from collections.abc import Generator, Hashable, Iterable
+    from collections.abc import Generator, Hashable, Iterable, Iterator
 
     from typing_extensions import Self
 
@@ -89,7 +90,7 @@ class Stream(_native.Stream, Identified):
         return same_kind and self.context == other.context
 
     def set_name(self, name: str) -> None:
-        """Names its track in traces."""
+        """Names its track in traces, whichever handle to the stream a zone is made on."""
         check(lib.evt_stream_set_name(self._handle, encode(name)))
 
     def delay(self, seconds: float) -> None:
@@ -136,6 +137,15 @@ def wait_streams(waiters: Iterable[StreamLike], sources: Iterable[StreamLike]) -
             handle_array(later), len(later), handle_array(earlier), len(earlier)
         )
     )
+
+
+@contextmanager
+def showing_current_streams(context: Context) -> Iterator[None]:
+    """A context's record refuses to break a capture, but sees only streams with a handle."""
+    with ExitStack() as handles:
+        for pointer in _foreign.current_streams() if context._on_cuda else ():
+            handles.enter_context(Stream.wrap(pointer))
+        yield
 
 
 def as_stream(stream: StreamLike | None) -> Stream:
