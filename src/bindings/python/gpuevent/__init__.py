@@ -11,10 +11,14 @@ from ._bench import BenchResult, Comparison, bench, compare
 from ._context import BackendInfo, Context, DeviceInfo, backend_info, devices
 from ._errors import Error
 from ._event import Event, synchronize_all, synchronize_any
+from ._instrumentation import Instrumentation
+from ._native import OpenZone
 from ._stream import Stream, wait_streams
+from ._summary import TraceSummary
 from ._timer import Timer
-from ._trace import Trace, TraceCounts, UnfinishedZone, Zone, ZoneStats
+from ._trace import Trace
 from ._triton import do_bench
+from ._zones import TraceCounts, UnfinishedZone, Zone, ZoneStats
 
 __version__ = "1.1.0"
 
@@ -26,11 +30,14 @@ __all__ = [
     "DeviceInfo",
     "Error",
     "Event",
+    "Instrumentation",
+    "OpenZone",
     "Status",
     "Stream",
     "Timer",
     "Trace",
     "TraceCounts",
+    "TraceSummary",
     "UnfinishedZone",
     "Zone",
     "ZoneStats",

@@ -75,7 +75,9 @@ def _read(path: Path) -> _Trace:
     if not isinstance(other, dict) or other.get("format") != _FORMAT:
         raise MergeError(f'{path} is JSON, but not a gpuevent trace: it has no "{_FORMAT}" mark')
     if (version := other.get("format_version")) != _FORMAT_VERSION:
-        raise MergeError(f"{path} has format {version!r}, and this gpuevent reads {_FORMAT_VERSION}")
+        raise MergeError(
+            f"{path} has format {version!r}, and this gpuevent reads {_FORMAT_VERSION}"
+        )
     try:
         origin_ns = int(other[_ORIGIN])
     except (KeyError, TypeError, ValueError, OverflowError):

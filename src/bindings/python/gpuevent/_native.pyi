@@ -1,9 +1,13 @@
 """The types of the compiled module, whose source is in ../native."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 from typing_extensions import Self
 
 from . import _context
 from ._foreign import EventLike, StreamLike
+from ._zones import Zone
 
 class Handle:
     @property
@@ -34,3 +38,19 @@ class Event(Handle):
     ) -> Self: ...
     def query(self) -> bool: ...
     def elapsed_time(self, end_event: EventLike) -> float: ...
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+class OpenZone:
+    def __enter__(self) -> None: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def __call__(self, func: _Function) -> _Function: ...
+
+class Trace(Handle):
+    _off: bool
+    _observed: bool
+    def _new_zone(
+        self, name: str, stream: StreamLike | None, tag: int, kernels: bool, /
+    ) -> OpenZone: ...
+
+def make_zones(address: int, count: int, /) -> list[Zone]: ...

@@ -1,19 +1,24 @@
 """Named zones on a GPU timeline."""
 
-import math
-import os
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from ctypes import byref, c_size_t, c_uint64, sizeof
-from dataclasses import dataclass
+from __future__ import annotations
 
-from . import _abi, _blocking
+import os
+import sys
+import warnings
+from contextlib import nullcontext, suppress
+from ctypes import addressof, byref, c_size_t, c_uint64, sizeof
+from typing import TYPE_CHECKING, Any
+
+from . import _abi, _blocking, _native
 from ._abi import Status
+from ._compiling import when_compiled
+from ._decorating import decorate
 from ._errors import check
 from ._handle import SharedHandle
+from ._instrumentation import Instrumentation
 from ._library import lib
-from ._stream import StreamLike, as_stream
+from ._native import OpenZone
+from ._summary import TraceSummary
 from ._values import (
     count_or_default,
     encode,
@@ -25,80 +30,17 @@ from ._values import (
     to_record,
     without_nul,
 )
+from ._zones import TraceCounts, UnfinishedZone, Zone, ZoneStats
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ._foreign import StreamLike
 
 _BATCH = 256
 
 
-@dataclass(frozen=True)
-class Zone:
-    name: str
-    id: int
-    stream_name: str
-    stream_id: int
-    begin_ns: int
-    """On the clock of `time.monotonic_ns`."""
-    end_ns: int
-    duration_ms: float
-    tag: int = 0
-    queued_ns: int = 0
-    """When the host began it; in a graph, that was during the capture."""
-    state: str = "finished"
-    source: str = "stream"
-    """Or "graph" for one replay of a captured zone, or "kernel" for one of its kernels."""
-
-
-@dataclass(frozen=True)
-class UnfinishedZone:
-    name: str
-    id: int
-    stream_name: str
-    stream_id: int
-    tag: int
-    queued_ns: int
-    state: str
-    """Either "running" or "queued"; or "unknown" if a fault has hidden how far it got."""
-    source: str
-    begin_ns: int | None
-    """None unless it is running."""
-    age_ms: float
-    """Since its begin if it is running, else since it or its replay was queued."""
-
-
-@dataclass(frozen=True)
-class ZoneStats:
-    name: str
-    count: int
-    total_ms: float
-    min_ms: float
-    max_ms: float
-    median_ms: float
-    p99_ms: float
-    median_lead_ms: float = math.nan
-    """From the host's begin to the GPU's. Near zero, the GPU is waiting for the host."""
-
-
-@dataclass(frozen=True)
-class TraceCounts:
-    names: int
-    open: int
-    pending: int
-    """Ended, and the GPU has not got there yet."""
-    finished: int
-    dropped: int
-    """Refused, evicted, failed or outrun, so in no summary."""
-    overwritten: int
-    """Finished, but not in the history any more."""
-    negative: int = 0
-    """Finished, but the device gave a negative length, which was taken as 0."""
-    dumps: int = 0
-    dump_status: Status = Status.OK
-
-
-def _kinds_of(row: _abi.Zone) -> dict[str, str]:
-    return {"state": name_of(row.state, _abi.PROGRESS), "source": name_of(row.source, _abi.SOURCE)}
-
-
-class Trace(SharedHandle):
+class Trace(_native.Trace, SharedHandle):
     """Collects zones in bounded memory. `label` names the process in the file.
 
     The file is written to `dump` once, when a zone has run for `stall` seconds or the device
@@ -107,7 +49,7 @@ class Trace(SharedHandle):
 
     _destroy = lib.evt_trace_destroy
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
         *,
         label: str | None = None,
@@ -126,66 +68,105 @@ class Trace(SharedHandle):
             stall_ns=0 if stall is None else max(1, nanoseconds("stall", stall)),
             dump_path=None if dump is None else without_nul(os.fsencode(dump)),
         )
-        self._enabled = True
-        self._has_warned = False
         self._open(lib.evt_trace_create, byref(options))
+        self._has_warned = False
+        self._observers: list[Callable[[int], None]] = []
 
-    @contextmanager
+    @property
+    def enabled(self) -> bool:
+        """While it is off, zones cost almost nothing and replays are ignored."""
+        return not self._off
+
+    @enabled.setter
+    def enabled(self, on: bool) -> None:
+        check(lib.evt_trace_set_enabled(self._handle, bool(on)))
+        self._off = not on
+
+    def reset(self) -> None:
+        """Starts the summary again. The history, cursors and counts go on."""
+        check(lib.evt_trace_reset(self._handle))
+
+    @when_compiled(lambda self, name, stream=None, *, tag=0, kernels=False: nullcontext())
     def zone(
         self, name: str, stream: StreamLike | None = None, *, tag: int = 0, kernels: bool = False
-    ) -> Iterator[None]:
+    ) -> OpenZone:
         """Times the work that a `with` block or a decorated function queues, without waiting.
 
-        In a graph capture it times each replay, and with `kernels` each kernel too. It never
-        raises: what cannot be traced is counted as dropped, and warned of once.
+        In a graph capture it times each replay, and with `kernels` each kernel too. Inside
+        `torch.compile` it compiles away. It never raises: what cannot be traced is counted as
+        dropped, and warned of once.
         """
-        zone = c_uint64()
-        try:
-            target = as_stream(stream)
-            text, number = encode(name), integer("tag", tag, 0, 2**64 - 1)
-        except Exception as error:
-            lib.evt_trace_begin(self._handle, None, None, byref(zone))  # counts it as refused
-            self._warn_once(error)
-        else:
-            flags = _abi.ZONE_KERNELS if kernels else 0
-            self._note(
-                lib.evt_trace_begin_tagged(
-                    self._handle, target._handle, text, number, flags, byref(zone)
-                )
-            )
-        try:
-            yield
-        finally:
-            if zone.value != 0:
-                self._note(lib.evt_trace_end(self._handle, zone))
+        return self._new_zone(name, stream, tag, kernels)
 
-    def _note(self, status: int) -> None:
-        try:
-            check(status)
-        except Exception as error:
-            self._warn_once(error)
+    @when_compiled(lambda self, name, stream=None, *, tag=0, kernels=False: None)
+    def begin(
+        self, name: str, stream: StreamLike | None = None, *, tag: int = 0, kernels: bool = False
+    ) -> OpenZone:
+        """Begins a zone where a `with` block does not fit, as in a hook. Give the result to `end`.
 
-    def _warn_once(self, error: Exception) -> None:
+        A zone whose result is dropped ends then.
+        """
+        zone = self._new_zone(name, stream, tag, kernels)
+        zone.__enter__()
+        return zone
+
+    @when_compiled(lambda self, zone: None)
+    def end(self, zone: OpenZone | None) -> None:
+        """Ends the zone on the stream that it began on. One that has ended is left alone."""
+        if isinstance(zone, OpenZone):
+            zone.__exit__()
+        elif zone is not None:  # compiled code's `begin` gives None
+            raise TypeError(f"expected what Trace.begin gave, not {type(zone).__name__}")
+
+    def instrument(
+        self, model: Any, depth: int | None = None, *, backward: bool = True
+    ) -> Instrumentation:
+        """Puts a zone around each module of a PyTorch model, until the result's `remove()`.
+
+        Zones have the modules' names, such as "layers.0" and "layers.0 backward". A `depth` of 0
+        is the model alone, 1 its children too, and None every module.
+        """
+        from ._modules import add_hooks  # noqa: PLC0415 - it imports PyTorch
+
+        levels = None if depth is None else integer("depth", depth, 0, 2**31)
+        return Instrumentation(add_hooks(self, model, levels, backward))
+
+    # The compiled module calls these three.
+
+    def _decorate(
+        self,
+        function: Callable[..., Any],
+        name: str,
+        stream: StreamLike | None,
+        tag: int,
+        kernels: bool,
+    ) -> Callable[..., Any]:
+        return decorate(function, lambda: self.zone(name, stream, tag=tag, kernels=kernels))
+
+    def _not_traced(self, error: Exception, counted: bool) -> None:
+        if not counted:  # the library counts a zone that it refuses, as it does one with no name
+            lib.evt_trace_begin(self._handle, None, None, byref(c_uint64()))
         if self._has_warned:
             return
         self._has_warned = True
         with suppress(RuntimeWarning):  # which is raised where warnings are errors
             message = f"a zone was not traced, and counts().dropped counts any more: {error}"
-            warnings.warn(message, RuntimeWarning, stacklevel=1)
+            in_begin_or_end = sys._getframe(1).f_globals is globals()
+            warnings.warn(message, RuntimeWarning, stacklevel=3 if in_begin_or_end else 2)
 
-    @property
-    def enabled(self) -> bool:
-        """While it is off, zones cost almost nothing and replays are ignored."""
-        return self._enabled
+    def _zone_begun(self, zone_id: int) -> None:
+        for observer in tuple(self._observers):
+            observer(zone_id)
 
-    @enabled.setter
-    def enabled(self, on: bool) -> None:
-        check(lib.evt_trace_set_enabled(self._handle, bool(on)))
-        self._enabled = bool(on)
+    def _add_observer(self, observer: Callable[[int], None]) -> None:
+        """It is called with the id of each zone that begins, on that zone's thread."""
+        self._observers.append(observer)
+        self._observed = True
 
-    def reset(self) -> None:
-        """Starts the summary again. The history, cursors and counts go on."""
-        check(lib.evt_trace_reset(self._handle))
+    def _remove_observer(self, observer: Callable[[int], None]) -> None:
+        if observer in self._observers:
+            self._observers.remove(observer)
+        self._observed = bool(self._observers)
 
     def counts(self) -> TraceCounts:
         counts = filled(_abi.TraceCounts, lib.evt_trace_count, self._handle)
@@ -206,19 +187,20 @@ class Trace(SharedHandle):
                 row,
                 begin_ns=row.begin_ns if row.state == _abi.PROGRESS_RUNNING else None,
                 age_ms=row.duration_ms,
-                **_kinds_of(row),
+                state=name_of(row.state, _abi.PROGRESS),
+                source=name_of(row.source, _abi.SOURCE),
             )
             for row in rows[: count.value]
         ]
 
-    def summary(self) -> dict[str, ZoneStats]:
+    def summary(self) -> TraceSummary:
         """Statistics of all finished zones, by name, in order of first use."""
         stride, count = sizeof(_abi.ZoneStats), c_size_t()
         check(lib.evt_trace_summary(self._handle, None, stride, 0, byref(count)))
         rows = (_abi.ZoneStats * count.value)()
         check(lib.evt_trace_summary(self._handle, rows, stride, len(rows), byref(count)))
         summary = (to_record(ZoneStats, row) for row in rows[: count.value])
-        return {stats.name: stats for stats in summary}
+        return TraceSummary({stats.name: stats for stats in summary})
 
     def read(self, cursor: int = 0) -> tuple[list[Zone], int]:
         """The zones that finished since `cursor`, and the cursor for the next call."""
@@ -232,7 +214,7 @@ class Trace(SharedHandle):
                     self._handle, byref(position), rows, stride, _BATCH, byref(count)
                 )
             )
-            zones += (to_record(Zone, row, **_kinds_of(row)) for row in rows[: count.value])
+            zones += _native.make_zones(addressof(rows), count.value)
             if count.value < _BATCH or position.value >= end:
                 return zones, position.value
 

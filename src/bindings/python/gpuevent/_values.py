@@ -56,6 +56,15 @@ def encode(name: str) -> bytes:
     return without_nul(name.encode(errors="surrogateescape"))
 
 
+def valid_unicode(name: str) -> str:
+    """For formats that take only Unicode. A stray byte becomes \\xNN, as in the file."""
+    return encode(name).decode(errors="backslashreplace")
+
+
+def zone_tag(value: int) -> int:
+    return integer("a tag", value, 0, 2**64 - 1)
+
+
 def name_of(value: int, family: dict[str, int]) -> str:
     return next((name for name, known in family.items() if known == value), str(value))
 

@@ -77,7 +77,7 @@ PyMODINIT_FUNC PyInit__native(void) {
     PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED);
 #endif
     if (find_library() && add_handle_types(module) && add_stream_type(module) &&
-        add_event_type(module)) {
+        add_event_type(module) && add_zone_types(module) && add_row_functions(module)) {
         return module;
     }
     Py_DECREF(module);

@@ -8,6 +8,8 @@
 #include <gpuevent/gpuevent.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
 
 /* ---- module.c: the library, and the Python half of the package ---- */
 
@@ -23,7 +25,9 @@
     X(record_with_flags)     \
     X(stream_context)        \
     X(stream_destroy)        \
-    X(stream_wrap)
+    X(stream_wrap)           \
+    X(trace_begin_tagged)    \
+    X(trace_end)
 
 /* Pointers, since the library is chosen at run time. */
 extern struct Library {
@@ -94,8 +98,10 @@ int32_t cuda_device_of(evt_context context); /* or NOT_ON_CUDA */
 
 bool add_stream_type(PyObject* module);
 
-/* ---- event.c ---- */
+/* ---- event.c, zone.c and rows.c ---- */
 
 bool add_event_type(PyObject* module);
+bool add_zone_types(PyObject* module);
+bool add_row_functions(PyObject* module);
 
 #endif

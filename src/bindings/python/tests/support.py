@@ -4,6 +4,7 @@ import ctypes
 import functools
 import mmap
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -115,11 +116,11 @@ def pretend_cupy(streams, device=0):
     return "cupy.cuda", SimpleNamespace(Stream=Stream, get_current_stream=Stream, runtime=runtime)
 
 
-def eventually(condition):
+def eventually(condition, pause=0.002):
     deadline = time.monotonic() + PATIENCE
     while not condition():
         assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.002)
+        time.sleep(pause)
 
 
 def _main_thread_is_asleep():
@@ -197,3 +198,26 @@ def compile_c(source, output, *options):
     command = [compiler, "-x", "c", "-", "-o", output, *options]
     result = subprocess.run(command, input=source, text=True, capture_output=True, check=False)
     assert result.returncode == 0, result.stderr
+
+
+def manual_snippets(language):
+    page = (TESTS.parents[3] / "docs/pytorch.md").read_text()
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+
+
+# Put before the manual's snippet, so that it listens on a free loopback port and prints that.
+SERVE_ON_LOOPBACK = """
+import prometheus_client
+def serve(port, start=prometheus_client.start_http_server):
+    print(start(0, "127.0.0.1")[0].server_port, flush=True)
+prometheus_client.start_http_server = serve
+"""
+
+
+def settle(trace):
+    eventually(lambda: trace.counts().pending == 0)
+
+
+def finished_zones(trace):
+    settle(trace)
+    return trace.read()[0]

@@ -63,7 +63,9 @@ def test_only_calls_that_never_block_keep_the_gil(tmp_path):
         event.query(), event.elapsed_time(event)
         del event
         gpuevent.Event().close()
-        gpuevent.Stream(), gpuevent.Context(), gpuevent.Trace()
+        gpuevent.Stream(), gpuevent.Context()
+        with gpuevent.Trace().zone("name", gpuevent.Stream.wrap(1)):
+            gpuevent.Event(context=gpuevent.Context())
     """
     output = run_python(script, GPUEVENT_LIBRARY=tmp_path / "reporter.so")
     calls = [line.split() for line in output.splitlines()]

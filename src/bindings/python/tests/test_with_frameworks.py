@@ -3,9 +3,20 @@
 import asyncio
 import gc
 import importlib.util
+import inspect
 
 import pytest
-from support import PATIENCE, Gate, child, eventually, hear, on_real_gpu, run_python, tell
+from support import (
+    PATIENCE,
+    Gate,
+    child,
+    eventually,
+    finished_zones,
+    hear,
+    on_real_gpu,
+    run_python,
+    tell,
+)
 
 import gpuevent
 from gpuevent import Context, Event, Status, Stream
@@ -174,6 +185,122 @@ def test_a_context_record_leaves_a_pytorch_capture_whole(torch):
     assert total.tolist() == [11] * 4
 
 
+def test_an_event_with_a_context_follows_pytorchs_current_stream(torch, hold):
+    side, context = torch.cuda.Stream(), Context()
+    hold(side)
+    with torch.cuda.stream(side):
+        assert not Event(context=context).record().query()
+
+
+def test_no_stream_means_that_of_pytorchs_green_context(torch):
+    if not hasattr(torch.cuda, "GreenContext"):
+        pytest.skip("needs a PyTorch with green contexts")
+    script = """
+        import gpuevent, torch
+        torch.cuda._sleep(1)
+        primary, trace = gpuevent.Context(), gpuevent.Trace()
+        old = gpuevent.Event().record()
+        green = torch.cuda.GreenContext.create(num_sms=16, device_id=0)
+        green.set_context()
+        for wait in (
+            lambda: gpuevent.Event().record().synchronize(20),
+            lambda: old.record().synchronize(20),
+            lambda: gpuevent.Event(context=primary).record().synchronize(20),
+            lambda: gpuevent.Event().record(torch.cuda.current_stream()).synchronize(20),
+            lambda: gpuevent.Stream.wrap(torch.cuda.current_stream()).synchronize(20),
+        ):
+            with gpuevent.Timer() as timer, trace.zone("sleep"):
+                torch.cuda._sleep(100_000_000)
+            wait()
+            print(torch.cuda.current_stream().query(), timer.elapsed_ms > 20)
+        trace.write("/dev/null")
+        print(trace.summary()["sleep"].min_ms > 20)
+        green.pop_context()
+    """
+    assert run_python(script).split()[-11:] == ["True"] * 11
+
+
+def test_pytorchs_generic_streams_and_events_work(torch, hold):
+    stream, theirs = torch.Stream("cuda"), torch.Event("cuda", enable_timing=True)
+    other = Stream(non_blocking=True)
+    other.wait_event(theirs)  # never recorded, so there is nothing to wait for
+    gate = hold(stream)
+    with stream:
+        ours = [Event().record(given) for given in (stream, torch.accelerator.current_stream())]
+    theirs.record(stream)
+    other.wait_event(theirs)
+    assert not any(pending.query() for pending in (*ours, Event.wrap(theirs), other))
+    gate.open()
+    gpuevent.synchronize_all([*ours, theirs], PATIENCE)
+    assert ours[0].elapsed_time(theirs) >= 0
+    with pytest.raises(TypeError, match="cpu"):
+        Event().record(torch.Stream("cpu"))
+
+
+def test_a_wrap_names_the_zones_on_a_pytorch_stream(torch):
+    stream, trace = torch.cuda.Stream(), gpuevent.Trace()
+    Stream.wrap(stream).set_name("copy")
+    with trace.zone("given", stream), torch.cuda.stream(stream), trace.zone("current"):
+        pass
+    assert [zone.stream_name for zone in finished_zones(trace)] == ["copy", "copy"]
+    assert Stream.wrap(stream) == Stream.wrap(stream.cuda_stream)
+
+
+def test_timers_and_zones_in_a_pytorch_graph_time_each_replay(torch):
+    graph, trace = torch.cuda.CUDAGraph(), gpuevent.Trace()
+    with torch.cuda.graph(graph), gpuevent.Timer() as timer, trace.zone("sleep"), gpuevent.Timer():
+        torch.cuda._sleep(SPIN_CYCLES)
+    gc.collect()
+    for replays in (1, 2, 3):
+        graph.replay()
+        assert timer.elapsed_ms > 0.5
+        eventually(lambda: trace.counts().finished == replays)  # noqa: B023
+    assert 0.5 < trace.read()[0][-1].duration_ms <= timer.elapsed_ms
+
+
+def test_a_captured_training_step_gives_zones_forward_and_backward(torch):
+    nn, trace, graph = torch.nn, gpuevent.Trace(), torch.cuda.CUDAGraph()
+    model = nn.Sequential(nn.Linear(4096, 4096), nn.ReLU(inplace=True), nn.Linear(4096, 64)).cuda()
+    x, side = torch.randn(4096, 4096, device="cuda"), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with trace.instrument(model):
+        with torch.cuda.stream(side):
+            model(x).sum().backward()
+        torch.cuda.synchronize()
+        expected = model[0].weight.grad.clone()
+        eager = {zone.name: zone for zone in finished_zones(trace)}
+        model.zero_grad()
+        trace.reset()
+        with torch.cuda.graph(graph):
+            model(x).sum().backward()
+    for _ in range(5):
+        graph.replay()
+    torch.cuda.synchronize()
+    eventually(lambda: trace.counts().finished == 6 * len(eager) == 48)
+    summary = trace.summary()
+    assert len({zone.stream_id for zone in eager.values()}) == 1
+    assert {stats.count for stats in summary.values()} == {5}
+    assert summary["0 backward"].min_ms > 4 * summary["2 backward"].min_ms > 0
+    assert summary["0 backward"].min_ms == pytest.approx(summary["0"].min_ms, rel=0.5)
+    torch.testing.assert_close(model[0].weight.grad, expected)
+
+
+def test_do_bench_agrees_with_tritons(torch):
+    theirs = pytest.importorskip("triton.testing").do_bench
+    weight = torch.randn(4096, 4096, device="cuda", requires_grad=True)
+
+    def work():
+        weight.sin().sum().backward()
+
+    options = {"grad_to_none": [weight], "quantiles": [0.5, 0.2, 0.8]}
+    ours, expected = gpuevent.do_bench(work, **options), theirs(work, 5, 25, **options)
+    assert 0.02 < ours[1] <= ours[0] <= ours[2]
+    assert ours[0] < expected[0] * 1.1
+    assert list(inspect.signature(gpuevent.do_bench).parameters) == list(
+        inspect.signature(theirs).parameters
+    )
+
+
 def test_we_open_pytorchs_ipc_handle(torch, hold):
     stream, event = torch.cuda.Stream(), torch.cuda.Event(interprocess=True)
     handle = event.ipc_handle()
@@ -232,6 +359,39 @@ def test_cupy_streams_and_events_work(cupy, hold):
     gate.open()
     gpuevent.synchronize_all([ours, theirs], PATIENCE)
     assert ours.elapsed_time(theirs) >= 0
+
+
+def test_no_stream_means_cupys_current_one(cupy, hold):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        with gpuevent.Timer() as timer:
+            Stream.wrap(stream).delay(0.02)
+        assert timer.elapsed_ms > 19.9
+        gate = hold(stream)
+        assert not Event().record().query()
+        gate.open()
+
+
+def test_a_zone_keeps_cupys_stream_until_it_ends(cupy):
+    trace = gpuevent.Trace()
+    with cupy.cuda.Stream(non_blocking=True):
+        zone = trace.begin("outlives its block")
+    gc.collect()
+    trace.end(zone)
+    assert len(finished_zones(trace)) == 1
+
+
+def test_cuda_core_streams_and_events_work(backend, hold):
+    device = framework("cuda.core").Device()
+    device.set_current()
+    stream = device.create_stream()
+    gate = hold(stream)
+    ours, theirs = Event().record(stream), stream.record()
+    wrapped = Event.wrap(theirs, enable_timing=False)
+    assert not ours.query()
+    assert not wrapped.query()
+    gate.open()
+    gpuevent.synchronize_all([ours, wrapped, theirs], PATIENCE)
+    assert theirs.is_done
 
 
 @pytest.mark.parametrize("kind", ["null", "ptds"])

@@ -1,0 +1,91 @@
+"""A zone around the part of a backward pass that belongs to one call of a module.
+
+PyTorch's backward hooks for modules would change the program: they add nodes, and forbid in-place
+operations on a module's output. They also fire late for an input that other modules use too.
+So this hooks autograd's own nodes. Each has a number, in the order in which the forward pass made
+them, and the backward pass runs them from the highest down. A call made a range of those numbers.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ._native import OpenZone
+    from ._trace import Trace
+
+
+class _Call:
+    """It holds no node, since a node that led back to itself would keep its tensors for ever."""
+
+    def __init__(self, trace: Trace, name: str, nodes: range) -> None:
+        self._trace, self._name, self._nodes = trace, name, nodes
+        self._zone: OpenZone | None = None
+        self._last = nodes.stop  # the number of the node that ends the open zone
+
+    def reach(self, node: Any) -> None:
+        """The backward pass is about to run the node of one of the call's outputs."""
+        if self._zone is None:
+            self._zone, self._last = self._trace.begin(self._name), self._nodes.stop
+        last = self._lowest_from(node)
+        if last._sequence_nr() < self._last:
+            self._last = last._sequence_nr()
+            _add_call(last, "gpuevent ends", last.register_hook, _end_zones, self)
+
+    def leave(self, node: Any) -> None:
+        if node._sequence_nr() == self._last:
+            zone, self._zone = self._zone, None
+            self._trace.end(zone)
+
+    def _lowest_from(self, start: Any) -> Any:
+        found = {start._sequence_nr(): start}
+        unvisited = [start]
+        while unvisited and self._nodes.start not in found:
+            for node, _ in unvisited.pop().next_functions:
+                number = -1 if node is None else node._sequence_nr()
+                if (
+                    number in self._nodes
+                    and number not in found
+                    and torch._C._will_engine_execute_node(node)
+                ):
+                    found[number] = node
+                    unvisited.append(node)
+        return found[min(found)]
+
+
+def _add_call(node: Any, key: str, register: Any, hook: Any, call: _Call) -> None:
+    """A module and its child may share a node. One hook serves both, so that their zones nest."""
+    calls = node.metadata.get(key)
+    if calls is None:
+        calls = node.metadata[key] = []
+        register(partial(hook, calls))
+    if call not in calls:
+        calls.append(call)
+
+
+def _begin_zones(inner_first: list[_Call], _gradients: object) -> None:
+    node = torch._C._current_autograd_node()
+    if node is not None:
+        for call in reversed(inner_first):
+            call.reach(node)
+
+
+def _end_zones(outer_first: list[_Call], *_gradients: object) -> None:
+    node = torch._C._current_autograd_node()
+    while outer_first:
+        outer_first.pop().leave(node)
+
+
+def time_backward(trace: Trace, name: str, outputs: Iterable[Any], nodes: range) -> None:
+    call = _Call(trace, name, nodes)
+    for output in outputs:
+        # If a view is changed in place later, the backward pass goes straight to its base's node.
+        for tensor in (output, output._base):
+            node = None if tensor is None else tensor.grad_fn
+            if node is not None and node._sequence_nr() in nodes:
+                _add_call(node, "gpuevent begins", node.register_prehook, _begin_zones, call)

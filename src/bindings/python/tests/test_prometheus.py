@@ -1,0 +1,150 @@
+"""The collector, alone and under a real Prometheus server."""
+
+import json
+import shutil
+import socket
+import subprocess
+import urllib.parse
+import urllib.request
+from contextlib import ExitStack, suppress
+
+import pytest
+from support import SERVE_ON_LOOPBACK, child, eventually, hear, manual_snippets, settle
+
+from gpuevent import Trace
+
+client = pytest.importorskip("prometheus_client")
+from prometheus_client.parser import text_string_to_metric_families  # noqa: E402
+
+from gpuevent.prometheus import TraceCollector  # noqa: E402
+
+DURATION, RUNNING = "gpuevent_zone_duration_seconds", "gpuevent_zone_running_seconds"
+MISSED = "gpuevent_zones_missed_total"
+
+
+def registry_for(trace, **options):
+    registry = client.CollectorRegistry(auto_describe=True)
+    registry.register(TraceCollector(trace, **options))
+    return registry
+
+
+def run_zones(trace, stream, name, *lengths):
+    for seconds in lengths:
+        with trace.zone(name, stream):
+            stream.delay(seconds)
+    settle(trace)
+
+
+def test_histograms_add_up_over_scrapes_resets_and_closing(stream):
+    trace = Trace()
+    registry = registry_for(trace, buckets=[10, 0.05], labels={"rank": 3})
+
+    def value(suffix, **labels):
+        return registry.get_sample_value(DURATION + suffix, {"zone": "a", "rank": "3", **labels})
+
+    run_zones(trace, stream, "a", 0, 0.06)
+    assert [value("_bucket", le=le) for le in ("0.05", "10.0", "+Inf")] == [1, 2, 2]
+    assert value("_sum") == pytest.approx(trace.summary()["a"].total_ms / 1000)
+    trace.reset()
+    run_zones(trace, stream, "a", 0)
+    assert value("_count") == 3
+    trace.close()
+    assert value("_count") == 3
+
+
+def test_the_age_is_that_of_a_running_zone_and_not_of_a_queued_one(stream, held):
+    trace = Trace()
+    registry = registry_for(trace)
+    run_zones(trace, stream, "done", 0)
+    with trace.zone("running", stream):
+        stream.wait_stream(held)
+    with trace.zone("queued", stream):
+        pass
+
+    def age(name):
+        return registry.get_sample_value(RUNNING, {"zone": name})
+
+    eventually(lambda: (age("running") or 0) > 0.05)
+    assert (age("done"), age("queued")) == (0, None)
+
+
+def test_zones_that_no_histogram_has_are_counted(stream):
+    trace = Trace(history_zones=4)
+    registry = registry_for(trace)
+    run_zones(trace, stream, "a", *[0] * 10)
+    with pytest.warns(RuntimeWarning), trace.zone("x" * 300, stream):
+        pass
+    assert registry.get_sample_value(DURATION + "_count", {"zone": "a"}) == 4
+    assert registry.get_sample_value(MISSED) == 7
+
+
+def test_any_name_comes_through_a_scrape(stream):
+    trace = Trace()
+    for name in ('say "é"\n\\', "byte \udcff"):
+        run_zones(trace, stream, name, 0)
+    page = client.generate_latest(registry_for(trace)).decode()
+    samples = [s for family in text_string_to_metric_families(page) for s in family.samples]
+    assert {s.labels["zone"] for s in samples if s.labels} == {'say "é"\n\\', "byte \\xff"}
+
+
+@pytest.mark.parametrize(
+    ("options", "words"), [({"labels": {"zone": 1}}, "zone"), ({"buckets": ["nan"]}, "buckets")]
+)
+def test_bad_options_are_named(options, words):
+    with pytest.raises(ValueError, match=words):
+        TraceCollector(Trace(), **options)
+
+
+RANK = """
+import os, gpuevent
+trace, stream = gpuevent.Trace(), gpuevent.Stream()
+{serve}
+for step in range(1000):
+    with trace.zone("forward", stream):
+        stream.delay(0.06 if os.environ["RANK"] == "1" else 0.02)
+    with trace.zone("all_reduce", stream):
+        stream.delay(60 if os.environ["RANK"] == "2" and step == 3 else 0.02)
+    stream.synchronize()
+"""
+
+
+def start_prometheus(stack, folder, ports):
+    """Returns the function that asks it a query."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    targets = [{"targets": [f"127.0.0.1:{port}" for port in ports]}]
+    job = {"job_name": "ranks", "scrape_interval": "500ms", "static_configs": targets}
+    (folder / "config.yml").write_text(json.dumps({"scrape_configs": [job]}))
+    options = {
+        "config.file": "config.yml",
+        "storage.tsdb.path": "data",
+        "web.listen-address": address,
+    }
+    command = ["prometheus", *(f"--{name}={value}" for name, value in options.items())]
+    stack.callback(stack.enter_context(subprocess.Popen(command, cwd=folder)).kill)
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask(query):
+        url = f"http://{address}/api/v1/query?{urllib.parse.urlencode({'query': query})}"
+        with suppress(OSError), opener.open(url, timeout=5) as reply:  # it may still be starting
+            return json.load(reply)["data"]["result"]
+        return []
+
+    return ask
+
+
+def test_the_manuals_queries_find_the_slow_rank_and_the_stuck_one(backend, tmp_path):
+    if backend != "host" or not shutil.which("prometheus"):
+        pytest.skip("needs the host backend and the prometheus program")
+    (serve,) = (snippet for snippet in manual_snippets("python") if "TraceCollector" in snippet)
+    slowest, stuck = manual_snippets("promql")
+    with ExitStack() as stack:
+        script = RANK.format(serve=SERVE_ON_LOOPBACK + serve)
+        ranks = [stack.enter_context(child(script, RANK=rank)) for rank in range(4)]
+        ask = start_prometheus(stack, tmp_path, [hear(rank) for rank in ranks])
+        eventually(lambda: len(ask("count_over_time(up[1m]) >= 3")) == 4 and ask(stuck), pause=0.2)
+        found = [(row["metric"]["rank"], row["metric"]["zone"]) for row in ask(stuck)]
+        assert found == [("2", "all_reduce")]
+        (row,) = ask(slowest)
+        assert row["metric"]["rank"] == "1"
+        assert float(row["value"][1]) > 0.059

@@ -1,0 +1,200 @@
+"""Trace.instrument. A PyTorch for the CPU is enough: delays stand in for the modules' kernels."""
+
+import copy
+import gc
+import io
+import weakref
+from collections import OrderedDict
+
+import pytest
+from support import finished_zones
+
+import gpuevent
+
+pytestmark = pytest.mark.usefixtures("backend")
+DELAY_MS = 10
+
+
+@pytest.fixture
+def torch():
+    return pytest.importorskip("torch")
+
+
+@pytest.fixture
+def trace():
+    return gpuevent.Trace()
+
+
+@pytest.fixture
+def slow(torch):
+    """Makes a module that takes one delay forward and two backward."""
+
+    def queue(delays, x):
+        gpuevent.Stream.default().delay(delays * DELAY_MS / 1000)
+        return x.clone()
+
+    class Work(torch.autograd.Function):
+        forward = staticmethod(lambda _, x: queue(1, x))
+        backward = staticmethod(lambda _, gradient: queue(2, gradient))
+
+    class Slow(torch.nn.Module):
+        def forward(self, x):
+            return Work.apply(x * 2) * 2
+
+    return Slow
+
+
+def module_of(torch, forward, **children):
+    made = type("Model", (torch.nn.Module,), {"forward": forward})()
+    for name, child in children.items():
+        made.add_module(name, child)
+    return made
+
+
+def delays_by_name(trace, step):
+    """The step runs behind a long delay, so that the host's own time is in no zone."""
+    step()  # whatever PyTorch does only once
+    _, cursor = trace.read(len(finished_zones(trace)))
+    gpuevent.Stream.default().delay(0.3)
+    step()
+    found = {}
+    for zone in finished_zones(trace)[cursor:]:
+        found.setdefault(zone.name, []).append(round(zone.duration_ms / DELAY_MS))
+    assert (trace.counts().open, trace.counts().dropped) == (0, 0)
+    return found
+
+
+def test_modules_that_share_an_input_each_get_their_own_work(torch, trace, slow):
+    def forward(self, x):
+        return {"sum": self.q(x) + self.k(x=x) + self.q(x)}
+
+    model = module_of(torch, forward, q=slow(), k=slow())
+    x = torch.ones(2, requires_grad=True)
+    trace.instrument(model)
+    assert delays_by_name(trace, lambda: model(slow()(x))["sum"].sum().backward()) == {
+        "q": [1, 1],
+        "k": [1],
+        "Model": [3],
+        "q backward": [2, 2],
+        "k backward": [2],
+        "Model backward": [6],
+    }
+
+
+def test_an_output_that_the_loss_does_not_use_leaves_no_zone_open(torch, trace, slow):
+    model = module_of(
+        torch, lambda self, x: (self.unused(x), self.used(x)), unused=slow(), used=slow()
+    )
+    x = torch.ones(2, requires_grad=True)
+    trace.instrument(model)
+    found = delays_by_name(trace, lambda: torch.autograd.grad(model(x)[1].sum(), x))
+    assert (found["Model backward"], found["used backward"]) == ([2], [2])
+    assert "unused backward" not in found
+
+
+def test_a_graph_that_is_kept_is_timed_in_each_pass(torch, trace, slow):
+    model, x = slow(), torch.ones(2, requires_grad=True)
+    trace.instrument(model)
+    loss = model(x).sum()
+    found = delays_by_name(trace, lambda: loss.backward(retain_graph=True))
+    assert found == {"Slow backward": [2]}
+
+
+@pytest.mark.parametrize("reentrant", [True, False])
+def test_checkpointing_shows_the_forward_pass_twice(torch, trace, slow, reentrant):
+    from torch.utils.checkpoint import checkpoint  # noqa: PLC0415
+
+    model = torch.nn.Sequential(slow(), torch.nn.Tanh())
+    x = torch.ones(2, requires_grad=True)
+    trace.instrument(model)
+    found = delays_by_name(
+        trace, lambda: checkpoint(model, x, use_reentrant=reentrant).sum().backward()
+    )
+    assert (found["0"], found["0 backward"]) == ([1, 1], [2])
+
+
+def test_in_place_modules_work_and_zones_nest(torch, trace):
+    nn = torch.nn
+    model = nn.Sequential(nn.Sequential(nn.Linear(4, 4), nn.ReLU(inplace=True)), nn.Linear(4, 4))
+    twin, x = copy.deepcopy(model), torch.randn(2, 3, 4)
+    trace.instrument(model)
+    for each in (model, twin):
+        each(x).square().sum().backward()
+    pairs = zip(model.parameters(), twin.parameters(), strict=True)
+    assert all(ours.grad.equal(theirs.grad) for ours, theirs in pairs)
+
+    zones = [zone for zone in finished_zones(trace) if zone.name.endswith(" backward")]
+    in_order_of_ending = [zone.name.split()[0] for zone in zones]
+    in_order_of_beginning = [z.name.split()[0] for z in sorted(zones, key=lambda zone: zone.id)]
+    assert in_order_of_beginning == ["Sequential", "1", "0", "0.1", "0.0"]
+    assert in_order_of_ending == ["1", "0.1", "0.0", "0", "Sequential"]
+
+
+@pytest.mark.parametrize(
+    ("depth", "names"),
+    [(0, []), (1, ["layers.0", "head"]), (None, ["layers.0.inner", "layers.0", "head"])],
+)
+def test_depth_counts_the_modules_that_are_called(torch, trace, depth, names):
+    nn = torch.nn
+    layers = nn.ModuleList([nn.Sequential(OrderedDict(inner=nn.Tanh()))])
+    model = module_of(
+        torch, lambda self, x: self.head(self.layers[0](x)), layers=layers, head=nn.Tanh()
+    )
+    trace.instrument(model, depth=depth, backward=False)
+    model(torch.ones(2, requires_grad=True)).sum().backward()
+    assert [zone.name for zone in finished_zones(trace)] == [*names, "Model"]
+
+
+def test_removing_leaves_the_model_as_it_was(torch, trace):
+    model = torch.nn.Sequential(torch.nn.Linear(2, 2))
+    hooks = trace.instrument(model)
+    hooks.remove()
+    hooks.remove()
+    model(torch.ones(2)).sum().backward()
+    assert finished_zones(trace) == []
+    assert not any(m._forward_hooks or m._forward_pre_hooks for m in model.modules())
+
+
+def test_an_exception_and_the_switch_leave_no_zone_open(torch, trace):
+    def forward(_self, x):
+        trace.enabled = not trace.enabled
+        return 1 / x
+
+    model = module_of(torch, forward)
+    trace.instrument(model)
+    with pytest.raises(ZeroDivisionError):
+        model(0)
+    model(1)
+    assert (len(finished_zones(trace)), trace.counts().open) == (1, 0)
+
+
+def test_copies_and_saved_models_work_and_make_no_zones(torch, trace):
+    model, saved = torch.nn.Sequential(torch.nn.Linear(2, 2)), io.BytesIO()
+    trace.instrument(model)
+    torch.save(model, saved)
+    saved.seek(0)
+    for twin in (copy.deepcopy(model), torch.load(saved, weights_only=False)):
+        assert twin(torch.ones(2)).equal(model[0].forward(torch.ones(2)))
+    assert finished_zones(trace) == []
+
+
+@pytest.mark.parametrize("runs_backward", [True, False])
+def test_activations_are_freed_without_the_garbage_collector(torch, trace, runs_backward):
+    model, x = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Tanh()), torch.ones(2)
+    trace.instrument(model)
+    gc.disable()
+    try:
+        loss, saved = model(x).sum(), weakref.ref(x)
+        if runs_backward:
+            loss.backward(retain_graph=True)
+        del loss, x
+        assert saved() is None
+    finally:
+        gc.enable()
+
+
+def test_bad_arguments_are_named(torch, trace):
+    with pytest.raises(TypeError, match=r"torch\.nn\.Module, not function"):
+        trace.instrument(lambda x: x)
+    with pytest.raises(ValueError, match="depth"):
+        trace.instrument(torch.nn.Tanh(), depth=-1)
