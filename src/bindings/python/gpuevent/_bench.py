@@ -1,8 +1,10 @@
 """How long GPU work takes, and which of two pieces is faster."""
 
+import math
 from collections.abc import Callable, Sequence
 from ctypes import byref, c_double, c_int32, c_size_t, sizeof
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from . import _abi
@@ -49,6 +51,9 @@ class BenchResult:
     """The SM clock during the samples, where it can be read."""
     clock_step_ms: float = 0.0
     """The step of the clock that times events."""
+    flops_per_second: float | None = None
+    """With `bytes_per_second`, the rate at the median, if `bench` was given the amount."""
+    bytes_per_second: float | None = None
 
     def __repr__(self) -> str:
         scale, unit = (1000, "us") if self.median_ms < 1 else (1, "ms")
@@ -56,6 +61,10 @@ class BenchResult:
             f"{ms * scale:.3f}" for ms in (self.median_ms, self.median_low_ms, self.median_high_ms)
         )
         parts = [f"median {median} {unit} (95%: {low} to {high}), {self.count} samples"]
+        if self.flops_per_second is not None:
+            parts.append(f"{self.flops_per_second / 1e12:.4g} TFLOP/s")
+        if self.bytes_per_second is not None:
+            parts.append(f"{self.bytes_per_second / 1e9:.4g} GB/s")
         return f"<BenchResult {'; '.join(parts + _notes(self))}>"
 
 
@@ -124,7 +133,12 @@ class _Bench(Handle):
         samples, count = (c_double * stats.count)(), c_size_t()
         check(lib.evt_bench_samples(self._handle, samples, stats.count, byref(count)))
         return to_record(
-            BenchResult, stats, samples_ms=tuple(samples[: count.value]), **_conditions(stats)
+            BenchResult,
+            stats,
+            samples_ms=tuple(samples[: count.value]),
+            flops_per_second=None,
+            bytes_per_second=None,
+            **_conditions(stats),
         )
 
     def comparison(self) -> Comparison:
@@ -173,6 +187,12 @@ def _native_options(cold: bool, setup: _Work | None, given: _Options) -> _abi.Be
     )
 
 
+def _rate(amount: float | None, milliseconds: float) -> float | None:
+    if amount is None:
+        return None
+    return float(amount) * 1000 / milliseconds if milliseconds > 0 else math.nan
+
+
 def bench(  # noqa: PLR0913
     fn: Callable[[], object],
     stream: StreamLike | None = None,
@@ -189,6 +209,8 @@ def bench(  # noqa: PLR0913
     max_time: float | None = None,
     timeout: float | None = None,
     target_noise: float | None = None,
+    flops: float | None = None,
+    bytes: float | None = None,
 ) -> BenchResult:
     """Times the work that `fn` queues on `stream`, by default PyTorch's current one.
 
@@ -198,8 +220,12 @@ def bench(  # noqa: PLR0913
     `target_noise` is the share of the median within which its interval must lie to stop early.
     `sustained` runs `fn` until the GPU's clock has settled before it measures, which takes seconds.
     With `min_samples` equal to `max_samples`, `fn` is called exactly `warmup_runs` times more.
-    None means the library's default, and `math.inf` no time limit.
+    None means the library's default, and `math.inf` no time limit. `flops` and `bytes` are the
+    operations and the traffic of one call, from which the result gets its rates.
     """
+    for name, amount in (("flops", flops), ("bytes", bytes)):
+        if amount is not None and not (isinstance(amount, Real) and 0 <= amount < math.inf):
+            raise ValueError(f"{name} must be a number, zero or more, not {amount!r}")
     given = _Options(
         flush=flush,
         gate=gate,
@@ -216,7 +242,9 @@ def bench(  # noqa: PLR0913
     target = as_stream(stream)
     with _Bench._made_by(lib.evt_bench_create, target._handle, byref(options)) as session:
         session.run([fn], setup)
-        return session.result()
+        result = session.result()
+    ms = result.median_ms
+    return replace(result, flops_per_second=_rate(flops, ms), bytes_per_second=_rate(bytes, ms))
 
 
 def compare(  # noqa: PLR0913

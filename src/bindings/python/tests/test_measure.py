@@ -35,6 +35,20 @@ def test_a_bench_measures_a_delay(stream):
     assert f"median {result.median_ms:.3f} ms" in repr(result)
 
 
+def test_amounts_become_rates(stream):
+    def work():
+        stream.delay(0.001)
+
+    result = gpuevent.bench(work, stream, flops=2e9, bytes=10**6)
+    assert result.flops_per_second == pytest.approx(2e12 / result.median_ms)
+    assert result.bytes_per_second == pytest.approx(1e9 / result.median_ms)
+    assert f"{2 / result.median_ms:.4g} TFLOP/s; {1 / result.median_ms:.4g} GB/s" in repr(result)
+    assert gpuevent.bench(work, stream, bytes=0).flops_per_second is None
+    for bad in ({"flops": -1}, {"bytes": math.nan}, {"bytes": "1 GB"}):
+        with pytest.raises(ValueError, match=next(iter(bad))):
+            gpuevent.bench(lambda: pytest.fail("it ran"), stream, **bad)
+
+
 def test_the_options_reach_the_library(stream):
     calls = []
 
