@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from ctypes import CDLL, c_uint32, c_void_p, cast
+from importlib.util import find_spec
 from pathlib import Path
 
 from . import _abi
@@ -45,6 +46,12 @@ def _load() -> CDLL:
         raise ImportError(f"cannot load libgpuevent: {error}; {_CURE}") from None
     return library
 
+
+if find_spec(f"{__package__}._native") is None:
+    raise ImportError(
+        "gpuevent's compiled module is not built for this Python; install the package with pip, "
+        "or in a checkout run src/bindings/python/build_module.py"
+    )
 
 # Every call through `lib` releases the GIL.
 lib = _load()

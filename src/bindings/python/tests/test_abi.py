@@ -3,6 +3,7 @@
 import ctypes
 import json
 import shutil
+import sysconfig
 import typing
 from pathlib import Path
 
@@ -129,6 +130,18 @@ def test_the_library_is_looked_for_in_order(places, tmp_path):
     assert run_python(PRINT_LOADED, **where) == str(places["gpuevent"])
     places["gpuevent"].unlink()
     assert run_python(PRINT_LOADED, **where) == str(places["system"])
+
+
+def test_a_checkout_without_the_compiled_module_is_explained(places, tmp_path):
+    for module in tmp_path.glob("gpuevent/_native*.so"):
+        module.unlink()
+    assert "build_module.py" in run_python(PRINT_IMPORT_ERROR, PYTHONPATH=tmp_path)
+
+
+def test_the_gil_stays_off_on_free_threaded_python():
+    if not sysconfig.get_config_var("Py_GIL_DISABLED"):
+        pytest.skip("needs free-threaded Python")
+    assert run_python("import sys, gpuevent; print(sys._is_gil_enabled())") == "False"
 
 
 def test_a_missing_library_is_explained(tmp_path):
