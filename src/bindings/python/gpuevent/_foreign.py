@@ -1,6 +1,6 @@
 """Reads the streams and events of other libraries. It imports none of them.
 
-The compiled module calls `locate_stream` and `find_probe`, and reads the two tables that they fill.
+The compiled module reads the three tables here, and calls the function that fills one on a miss.
 """
 
 import functools
@@ -100,7 +100,12 @@ class Probe(NamedTuple):
     module: object
     current_device: Callable[[], int]
     current_stream: Callable[[int], Any]
-    """Takes a device. PyTorch's gives a CUstream, and CuPy's the object that owns one."""
+    """Takes a device or ANY_DEVICE. PyTorch's gives a CUstream, CuPy's the object that owns one."""
+
+
+def _public_torch_stream(device: int) -> Any:
+    current = sys.modules["torch"].cuda.current_stream(None if device == ANY_DEVICE else device)
+    return current.cuda_stream
 
 
 def _probe_torch(torch: Any) -> Probe | None:
@@ -110,11 +115,7 @@ def _probe_torch(torch: Any) -> Probe | None:
         # What Triton uses too: the public calls take longer than a record.
         return Probe(torch, torch._C._cuda_getDevice, torch._C._cuda_getCurrentRawStream)
     except AttributeError:
-        return Probe(
-            torch,
-            torch.cuda.current_device,
-            lambda device: torch.cuda.current_stream(device).cuda_stream,
-        )
+        return Probe(torch, torch.cuda.current_device, _public_torch_stream)
 
 
 def _probe_cupy(cuda: Any) -> Probe | None:
@@ -152,9 +153,29 @@ def find_probe(name: str) -> Probe | None:
     return probe
 
 
+lasting_streams: dict[int, object] = {}
+"""By CUstream: our `Stream` for one of PyTorch's pool, which is never destroyed; else None."""
+os.register_at_fork(after_in_child=lasting_streams.clear)
+
+
+def keep_if_lasting(pointer: int, stream: Any) -> object:
+    """`stream` is the object that gave the pointer, or None for the current stream."""
+    from ._stream import Stream  # noqa: PLC0415 - that module imports this one
+
+    if stream is None and "torch" in probes and _classes("torch.cuda", "Stream"):
+        stream = sys.modules["torch.cuda"].current_stream()
+    is_pooled = (
+        isinstance(stream, _classes("torch", "Stream") + _classes("torch.cuda", "Stream"))
+        and getattr(stream, "stream_id", pointer) != pointer  # as it is outside the pool
+        and locate_stream(stream)[0] == pointer
+    )
+    kept = lasting_streams[pointer] = Stream.wrap(pointer) if is_pooled else None
+    return kept
+
+
 def current_streams() -> list[int]:
     """Both PyTorch's and CuPy's current CUDA streams, but for the default ones."""
     found = filter(None, map(_probe, ("torch", "cupy.cuda")))
-    streams = [probe.current_stream(probe.current_device()) for probe in found]
+    streams = [probe.current_stream(ANY_DEVICE) for probe in found]
     pointers = [s if isinstance(s, int) else locate_stream(s)[0] for s in streams]
     return [pointer for pointer in pointers if pointer > LAST_DEFAULT_STREAM]

@@ -80,11 +80,11 @@ class Timer:
         if self._events is None:
             raise RuntimeError("a Timer has no time until its `with` block has run")
         start, end = self._events
-        end.synchronize()
         try:
+            end.synchronize()
             return start.elapsed_time(end)
         except Error as error:
-            if self._captured and error.status == Status.NOT_RECORDED:
+            if self._captured and error.status in (Status.CAPTURED, Status.NOT_RECORDED):
                 error.args = ("a Timer in a graph has no time until the graph has been replayed",)
             raise
 

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from ._bench import bench
 from ._stream import Stream, as_stream
 
+_USUAL_REP_MS, _LEAST_SAMPLES = 12, 10
 _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "min": min,
     "max": max,
@@ -51,7 +52,7 @@ def do_bench(  # noqa: PLR0913, PLR0917 - Triton's parameters
     """Milliseconds that `fn` takes on the current stream, as `triton.testing.do_bench` gives them.
 
     `warmup` is how many milliseconds to run `fn` first, and `rep` for how many to sample at most;
-    None leaves them to `bench`, which needs far less than Triton's 25 and 100. The tensors in
+    by default it needs far less than Triton's 25 and 100. The tensors in
     `grad_to_none` lose their gradients before each call. With `quantiles`, the result is a list of
     those, or a number if there is one; otherwise it is what `return_mode` names.
     """
@@ -72,8 +73,14 @@ def do_bench(  # noqa: PLR0913, PLR0917 - Triton's parameters
 
     stream = as_stream(None)
     _warm_up(work, stream, warmup or 0)
-    max_time = None if rep is None else rep / 1000
-    result = bench(work, stream, flush="write", max_time=max_time, timeout=math.inf)
+    result = bench(
+        work,
+        stream,
+        flush="write",
+        min_samples=_LEAST_SAMPLES if rep is None else None,
+        max_time=(_USUAL_REP_MS if rep is None else rep) / 1000,
+        timeout=math.inf,
+    )
     for name in filter(_MISLEADING.__contains__, result.warnings):
         warnings.warn(f"do_bench: {_MISLEADING[name]}", RuntimeWarning, stacklevel=2)
     if shares is None:

@@ -73,7 +73,18 @@ static bool read_init_options(PyObject* keywords, uint32_t* flags, PyObject** co
     return true;
 }
 
-static int event_init(PyObject* object, PyObject* arguments, PyObject* keywords) {
+static void belong_to(Event* self, Context* context) {
+    if (!context->knows_device) { /* asking takes longer than making an event */
+        PyThreadState* thread = PyEval_SaveThread();
+        context->device = cuda_device_of(context->base.handle);
+        context->knows_device = true;
+        PyEval_RestoreThread(thread);
+    }
+    self->has_context = true;
+    self->device = context->device;
+}
+
+static int event_init(PyObject* self, PyObject* arguments, PyObject* keywords) {
     if (PyTuple_Size(arguments) != 0) {
         PyErr_SetString(PyExc_TypeError, "Event() takes only keyword arguments");
         return -1;
@@ -86,29 +97,20 @@ static int event_init(PyObject* object, PyObject* arguments, PyObject* keywords)
     evt_event event = NULL;
     PyThreadState* thread = PyEval_SaveThread();
     const evt_status status = evt.create(parent, flags, &event);
-    const int32_t device =
-        context != NULL && status == EVT_OK ? cuda_device_of(parent) : ANY_DEVICE;
     PyEval_RestoreThread(thread);
     if (status != EVT_OK) {
         raise_status(status);
         return -1;
     }
-    adopt_handle(object, event, (Destroy)evt.destroy, NULL);
-    Event* self = (Event*)object;
-    self->has_context = context != NULL;
-    self->device = device;
+    adopt_handle(self, event, (Destroy)evt.destroy, NULL);
+    ((Event*)self)->has_context = false;
+    if (context != NULL) belong_to((Event*)self, (Context*)context);
     return 0;
 }
 
-static PyObject* event_belong_to(PyObject* object, PyObject* context) {
+static PyObject* event_belong_to(PyObject* self, PyObject* context) {
     if (!check_context(context)) return NULL;
-    evt_context parent = handle_of(context);
-    PyThreadState* thread = PyEval_SaveThread();
-    const int32_t device = cuda_device_of(parent);
-    PyEval_RestoreThread(thread);
-    Event* self = (Event*)object;
-    self->has_context = true;
-    self->device = device;
+    belong_to((Event*)self, (Context*)context);
     return Py_NewRef(Py_None);
 }
 

@@ -93,9 +93,9 @@ static PyType_Spec handle_spec = {
         },
 };
 
-/* Only so that this module can tell a context from other handles. */
 static PyType_Spec context_spec = {
     .name = "gpuevent._native.Context",
+    .basicsize = sizeof(Context),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
     .slots = (PyType_Slot[]){{0}},
 };

@@ -16,6 +16,7 @@
 #define LIBRARY_FUNCTIONS(X) \
     X(context_destroy)       \
     X(context_info)          \
+    X(context_native)        \
     X(context_open)          \
     X(create)                \
     X(destroy)               \
@@ -64,6 +65,12 @@ typedef struct {
     _Atomic(PyObject*) owner; /* keeps a borrowed native object alive */
 } Handle;
 
+typedef struct {
+    Handle base;
+    atomic_bool knows_device;
+    _Atomic int32_t device; /* or NOT_ON_CUDA */
+} Context;
+
 extern PyTypeObject* handle_type;
 extern PyTypeObject* context_type;
 
@@ -78,8 +85,8 @@ bool add_handle_types(PyObject* module);
 
 enum { ANY_DEVICE = -1, NOT_ON_CUDA = -2 };
 
-/* The stream of one call or zone. Another library's has a handle only for that long, because its
- * owner may destroy it at any later time. */
+/* The stream of one call or zone. A borrowed one has a handle only for that long, because its owner
+ * may destroy it at any later time. */
 typedef struct {
     evt_stream handle;
     bool borrowed;

@@ -11,12 +11,16 @@ static PyObject* stream_attributes;
 static PyObject* locate_stream;
 static PyObject* probes;
 static PyObject* find_probe;
+static PyObject* lasting_streams;
+static PyObject* keep_if_lasting;
+
+enum { MODULE, CURRENT_DEVICE, CURRENT_STREAM }; /* the fields of a Probe */
 
 enum { TORCH, CUPY };
 static const char* const framework_texts[] = {"torch", "cupy.cuda"};
 static PyObject* framework_names[LENGTH(framework_texts)];
 
-/* A new reference, or NULL. The keys are strings and types, so it cannot fail. */
+/* A new reference, or NULL. The keys are strings, types and ints, so it cannot fail. */
 static PyObject* look_up(PyObject* dict, PyObject* key) {
 #ifdef Py_GIL_DISABLED
     PyObject* value = NULL;
@@ -77,7 +81,7 @@ static PyObject* probe_of(int framework) {
     PyObject* module = look_up(modules, name);
     if (module == NULL) return Py_NewRef(Py_None);
     PyObject* probe = look_up(probes, name);
-    if (probe == NULL || PyTuple_GetItem(probe, 0) != module) {
+    if (probe == NULL || PyTuple_GetItem(probe, MODULE) != module) {
         Py_XDECREF(probe);
         probe = PyObject_CallFunctionObjArgs(find_probe, name, NULL);
     }
@@ -85,17 +89,38 @@ static PyObject* probe_of(int framework) {
     return probe;
 }
 
-/* The framework's current stream on `*device`, or else on its current device, which it then
- * stores there. None if it has no current stream. */
-static PyObject* ask_framework(int framework, int32_t* device) {
-    PyObject* probe = probe_of(framework);
-    if (probe == NULL || probe == Py_None) return probe;
-    PyObject* stream = NULL;
-    if (*device >= 0 || take_device(PyObject_CallNoArgs(PyTuple_GetItem(probe, 1)), device)) {
-        stream = PyObject_CallFunction(PyTuple_GetItem(probe, 2), "i", *device);
-    }
-    Py_DECREF(probe);
+/* The framework's current stream on the device, or on its current one. None if it has none. */
+static PyObject* ask_stream(PyObject* probe, int32_t device) {
+    if (probe == NULL || probe == Py_None) return Py_XNewRef(probe);
+    PyObject* number = PyLong_FromLong(device);
+    PyObject* stream = number != NULL ? PyObject_CallFunctionObjArgs(
+                                            PyTuple_GetItem(probe, CURRENT_STREAM), number, NULL)
+                                      : NULL;
+    Py_XDECREF(number);
     return stream;
+}
+
+static bool find_torch_stream(int32_t device, Target* target) {
+    PyObject* probe = probe_of(TORCH);
+    bool found = probe == Py_None;
+    if (!found && take_address(ask_stream(probe, device), &target->native)) {
+        target->borrowed = true;
+        target->device = device;
+        found = !is_default_stream(target->native) || device != ANY_DEVICE ||
+                take_device(PyObject_CallNoArgs(PyTuple_GetItem(probe, CURRENT_DEVICE)),
+                            &target->device);
+    }
+    Py_XDECREF(probe);
+    return found;
+}
+
+static bool find_cupy_stream(int32_t device, Target* target) {
+    PyObject* probe = probe_of(CUPY);
+    PyObject* stream = ask_stream(probe, device);
+    const bool found = stream == Py_None || (stream != NULL && find_foreign(stream, target));
+    Py_XDECREF(stream);
+    Py_XDECREF(probe);
+    return found;
 }
 
 /* What "no stream" means, for every call: PyTorch's current stream, unless that is its default one
@@ -103,34 +128,42 @@ static PyObject* ask_framework(int framework, int32_t* device) {
 static bool find_current(int32_t device, Target* target) {
     *target = (Target){0};
     if (device == NOT_ON_CUDA) return true;
-
-    PyObject* address = ask_framework(TORCH, &device);
-    if (address == Py_None) {
-        Py_DECREF(address);
-    } else {
-        if (!take_address(address, &target->native)) return false;
-        target->borrowed = true;
-        target->device = device;
-        if (target->native != NULL) return true;
-    }
-
-    PyObject* stream = ask_framework(CUPY, &device);
+    if (!find_torch_stream(device, target)) return false;
+    if (target->native != NULL) return true;
     Target of_cupy = {0};
-    const bool found = stream == Py_None || (stream != NULL && find_foreign(stream, &of_cupy));
-    Py_XDECREF(stream);
-    if (found && of_cupy.native != NULL) {
+    if (!find_cupy_stream(device, &of_cupy)) return false;
+    if (of_cupy.native != NULL) {
         *target = of_cupy;
     } else {
         Py_XDECREF(of_cupy.owner);
     }
-    return found;
+    return true;
+}
+
+/* Takes the handle that is kept for a stream that is never destroyed, if this is one. */
+static bool prefer_lasting(PyObject* stream, Target* target) {
+    PyObject* address = PyLong_FromVoidPtr(target->native);
+    PyObject* kept = address != NULL ? look_up(lasting_streams, address) : NULL;
+    if (address != NULL && kept == NULL)
+        kept = PyObject_CallFunctionObjArgs(keep_if_lasting, address, stream, NULL);
+    Py_XDECREF(address);
+    if (kept == Py_None) {
+        Py_DECREF(kept);
+        return true;
+    }
+    Py_CLEAR(target->owner);
+    if (kept != NULL) *target = (Target){.handle = handle_of(kept), .owner = kept};
+    return kept != NULL;
 }
 
 bool find_target(PyObject* stream, int32_t device, Target* target) {
-    if (stream == Py_None) return find_current(device, target);
-    if (!PyObject_TypeCheck(stream, stream_type)) return find_foreign(stream, target);
-    *target = (Target){.handle = handle_of(stream), .owner = Py_NewRef(stream)};
-    return true;
+    if (PyObject_TypeCheck(stream, stream_type)) {
+        *target = (Target){.handle = handle_of(stream), .owner = Py_NewRef(stream)};
+        return true;
+    }
+    const bool found =
+        stream == Py_None ? find_current(device, target) : find_foreign(stream, target);
+    return found && (is_default_stream(target->native) || prefer_lasting(stream, target));
 }
 
 int32_t cuda_device_of(evt_context context) {
@@ -140,10 +173,18 @@ int32_t cuda_device_of(evt_context context) {
     return on_cuda ? info.device : NOT_ON_CUDA;
 }
 
-static bool is_on_device(evt_stream stream, int32_t device) {
+static void* native_context(evt_context context) {
+    void* native = NULL;
+    evt.context_native(context, &native);
+    return native;
+}
+
+static bool is_on_device(evt_stream stream, int32_t device, evt_context primary) {
     evt_context context = NULL;
     if (evt.stream_context(stream, &context) != EVT_OK) return false;
-    const bool same = cuda_device_of(context) == device;
+    /* Asking for the device takes longer than a record, and it is usually the primary context. */
+    const bool same =
+        native_context(context) == native_context(primary) || cuda_device_of(context) == device;
     evt.context_destroy(context);
     return same;
 }
@@ -157,7 +198,7 @@ static evt_status wrap_default_stream(Target* target) {
     evt_status status = evt.context_open(EVT_BACKEND_CUDA, target->device, &primary);
     if (status != EVT_OK) return status;
     status = evt.stream_wrap(NULL, target->native, &target->handle);
-    if (status != EVT_OK || !is_on_device(target->handle, target->device)) {
+    if (status != EVT_OK || !is_on_device(target->handle, target->device, primary)) {
         evt.stream_destroy(target->handle);
         status = evt.stream_wrap(primary, target->native, &target->handle);
     }
@@ -213,5 +254,7 @@ bool add_stream_type(PyObject* module) {
            (locate_stream = import_from(foreign, "locate_stream")) &&
            (probes = import_from(foreign, "probes")) &&
            (find_probe = import_from(foreign, "find_probe")) &&
+           (lasting_streams = import_from(foreign, "lasting_streams")) &&
+           (keep_if_lasting = import_from(foreign, "keep_if_lasting")) &&
            (stream_type = add_type(module, &spec, handle_type));
 }

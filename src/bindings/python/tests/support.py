@@ -100,7 +100,10 @@ class Graph:
 
 def pretend_torch(streams, device=0):
     """A PyTorch whose current CUstream on each device is `streams[device]`."""
-    calls = SimpleNamespace(_cuda_getDevice=lambda: device, _cuda_getCurrentRawStream=streams.get)
+    calls = SimpleNamespace(
+        _cuda_getDevice=lambda: device,
+        _cuda_getCurrentRawStream=lambda asked: streams[device if asked == -1 else asked],
+    )
     started = SimpleNamespace(is_initialized=lambda: True)
     return "torch", SimpleNamespace(cuda=started, version=SimpleNamespace(cuda="13"), _C=calls)
 
@@ -109,8 +112,9 @@ def pretend_cupy(streams, device=0):
     """The same for CuPy."""
 
     class Stream:
-        def __init__(self, device_id=device):
-            self.ptr, self.device_id = streams[device_id], device_id
+        def __init__(self, asked=-1):
+            self.device_id = device if asked == -1 else asked
+            self.ptr = streams[self.device_id]
 
     runtime = SimpleNamespace(is_hip=False, getDevice=lambda: device)
     return "cupy.cuda", SimpleNamespace(Stream=Stream, get_current_stream=Stream, runtime=runtime)

@@ -78,7 +78,7 @@ def test_a_framework_that_has_not_started_cuda_is_not_asked(load, held):
 
 
 def test_a_frameworks_failure_reaches_the_caller(load):
-    name, torch = pretend_torch({})
+    name, torch = pretend_torch({0: 0})
     torch._C._cuda_getDevice = lambda: 1 / 0
     load((name, torch))
     with pytest.raises(ZeroDivisionError):
@@ -93,6 +93,31 @@ def test_a_frameworks_stream_is_not_kept_after_the_call(load, stream):
     del theirs
     assert alive() is None
     assert event.recorded
+
+
+def test_only_a_stream_of_pytorchs_pool_keeps_its_handle(needs_cuda):
+    """A context's record asks each stream that has a handle, and would crash on a dead one."""
+    script = """
+        import ctypes, sys, types, gpuevent, support
+        from gpuevent._foreign import lasting_streams
+
+        class Stream:
+            def __init__(self, pooled):
+                self.native = ctypes.c_void_p()
+                support.cuda("cuStreamCreate", ctypes.byref(self.native), 1)
+                self.cuda_stream = self.native.value
+                self.stream_id = 3 if pooled else self.cuda_stream
+
+        sys.modules["torch.cuda"] = types.SimpleNamespace(Stream=Stream)
+        with gpuevent.Context().current() as context:
+            pooled, external = Stream(pooled=True), Stream(pooled=False)
+            for stream in (pooled, external) * 2:
+                gpuevent.Event().record(stream).synchronize(20)
+            support.cuda("cuStreamDestroy_v2", external.native)
+            context.synchronize(20)
+        print([kept.native for kept in lasting_streams.values() if kept] == [pooled.cuda_stream])
+    """
+    assert run_python(script) == "True"
 
 
 def test_another_backend_follows_no_framework():

@@ -20,6 +20,7 @@ from support import (
 
 import gpuevent
 from gpuevent import Context, Event, Status, Stream
+from gpuevent._foreign import lasting_streams
 
 SPIN_CYCLES = 4_000_000  # from 1 to 20 ms on any GPU
 
@@ -235,6 +236,19 @@ def test_pytorchs_generic_streams_and_events_work(torch, hold):
     assert ours[0].elapsed_time(theirs) >= 0
     with pytest.raises(TypeError, match="cpu"):
         Event().record(torch.Stream("cpu"))
+
+
+def test_a_stream_from_outside_pytorchs_pool_may_be_destroyed_after_use(torch):
+    pooled = torch.cuda.Stream()
+    lasting_streams.clear()  # of earlier tests' streams, whose addresses come round again
+    with Stream(non_blocking=True) as ours:
+        external = torch.cuda.ExternalStream(ours.native)
+        for stream in (external, pooled):
+            with torch.cuda.stream(stream):
+                Event().record().record(stream).synchronize(PATIENCE)
+    assert lasting_streams[external.cuda_stream] is None
+    assert lasting_streams[pooled.cuda_stream].native == pooled.cuda_stream
+    Context().synchronize(PATIENCE)
 
 
 def test_a_wrap_names_the_zones_on_a_pytorch_stream(torch):
