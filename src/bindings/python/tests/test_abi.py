@@ -89,13 +89,16 @@ def test_threads_run_while_a_finalizer_waits_for_the_driver(needs_cuda):
             with context.current():
                 support.cuda("cuMemFree_v2", memory)
 
+        def report():  # on a thread of its own: free-threaded Python finalizes on the main one
+            time.sleep(0.3)
+            print(threads[0].is_alive())
+            gate.open()
+
         gate = support.Gate(stream)
-        threads = [threading.Thread(target=work) for work in (free, shared.clear)]
+        threads = [threading.Thread(target=work) for work in (free, report, shared.clear)]
         for thread in threads:
             thread.start()
             time.sleep(0.1)
-        print(threads[0].is_alive())
-        gate.open()
         for thread in threads:
             thread.join()
     """
