@@ -5,6 +5,7 @@ builds=$(realpath -m "${GPUEVENT_CI_DIR:-build-ci}")
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/gpuevent/tools
 export builds tools
 export DOTNET_ROOT=$tools/dotnet/lib/dotnet
+export PYTORCH_PYTHON=$tools/pytorch/bin/python FREE_THREADED_PYTHON=$tools/free-threaded/bin/python
 export PATH=$tools/python/bin:$DOTNET_ROOT:$PATH
 
 # ensure_conda PREFIX PACKAGE...

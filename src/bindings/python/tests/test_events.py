@@ -305,11 +305,12 @@ def test_an_object_that_holds_a_trace_or_a_stream_can_be_deep_copied(stream):
     held = SimpleNamespace(trace=gpuevent.Trace(), stream=stream, context=Context())
     with gpuevent.Timer(stream) as held.timer:
         pass
-    copied = copy.deepcopy(held)
+    copied, before = copy.deepcopy(held), held.timer.elapsed_ms
     assert all(vars(copied)[name] is vars(held)[name] for name in ("trace", "stream", "context"))
     with copied.timer:
         stream.delay(0.02)
-    assert copied.timer.elapsed_ms > 19 > held.timer.elapsed_ms
+    assert copied.timer.elapsed_ms > 19
+    assert held.timer.elapsed_ms == before
 
 
 def test_the_host_backend_has_no_native_objects():

@@ -43,7 +43,8 @@ def test_histograms_add_up_over_scrapes_resets_and_closing(stream):
         return registry.get_sample_value(DURATION + suffix, {"zone": "a", "rank": "3", **labels})
 
     run_zones(trace, stream, "a", 0, 0.06)
-    assert [value("_bucket", le=le) for le in ("0.05", "10.0", "+Inf")] == [1, 2, 2]
+    short = sum(zone.duration_ms <= 50 for zone in trace.read()[0])  # 1, but for a busy host
+    assert [value("_bucket", le=le) for le in ("0.05", "10.0", "+Inf")] == [short, 2, 2]
     assert value("_sum") == pytest.approx(trace.summary()["a"].total_ms / 1000)
     trace.reset()
     run_zones(trace, stream, "a", 0)
