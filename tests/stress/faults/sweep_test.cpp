@@ -24,7 +24,22 @@ namespace {
 const Flag every("every", 1);
 
 // A leak grows with each round, where a cache or a pool does not. OpenCL pools nothing.
-int rounds() { return on_opencl() ? 2 : 4; }
+int usual_rounds() { return on_opencl() ? 2 : 4; }
+
+// How many helper threads, clock probes and anchors a process comes to keep depends on how it is
+// scheduled. So where those take part, an excess is a leak only if it outgrows them in a long
+// trial.
+constexpr int long_rounds = 32;
+constexpr int64_t most_kept_by_timing = 12;
+
+bool keeps_by_timing(const EntryPoint& entry) {
+    constexpr std::array<std::string_view, 3> prefixes{"trace", "timestamp",
+                                                       "stream_synchronize_for"};
+    const auto starts_name = [&](auto prefix) {
+        return std::string_view(entry.name).starts_with(prefix);
+    };
+    return !on_host() && std::ranges::any_of(prefixes, starts_name);
+}
 
 struct Fault {
     const char* driver_function = nullptr; // else an allocation
@@ -60,20 +75,20 @@ Value& shared_with_forks() {
     return *new (memory) Value{};
 }
 
-std::string leaks(const Holdings& now, const Holdings& usual) {
+std::string leaks(const Holdings& now, const Holdings& usual, int64_t slack) {
     std::string found;
     const auto compare = [&](const std::string& what, auto count, auto allowed) {
         const auto excess = static_cast<int64_t>(count) - static_cast<int64_t>(allowed);
         if (excess > 0) found += std::to_string(excess) + " too many " + what + "; ";
     };
     // On the host, a pooled event is a block.
-    compare("blocks", now.blocks, usual.blocks + (on_host() ? pooling_slack : 0));
+    compare("blocks", now.blocks, usual.blocks + slack + (on_host() ? pooling_slack : 0));
     compare("descriptors", now.descriptors, usual.descriptors);
     for (size_t kind = 0; kind < now.driver_objects.size(); ++kind) {
         const Driver::Held& held = now.driver_objects[kind];
         if (held.kind == nullptr) continue;
         compare(held.kind, held.count,
-                std::min(held.limit, usual.driver_objects[kind].count + held.slack));
+                std::min(held.limit, usual.driver_objects[kind].count + held.slack + slack));
     }
     return found;
 }
@@ -132,13 +147,13 @@ void await_library_threads() {
     EXPECT(eventually([&] { return std::ranges::none_of(thread_ids(), is_library_thread); }));
 }
 
-void trial(const EntryPoint& entry, const Fault& fault, const Holdings& usual, Findings& findings) {
+void trial(const EntryPoint& entry, const Fault& fault, int rounds, Findings& findings) {
     const std::string thread_before = thread_state();
-    for (int round = 0; round <= rounds(); ++round) {
+    for (int round = 0; round <= rounds; ++round) {
         World world;
         entry.prepare(world);
         const Calls before = fault.nth == 0 && round == 0 ? calls_since({}) : Calls{};
-        findings.injected |= call_with_fault(entry, round < rounds() ? fault : Fault{}, world);
+        findings.injected |= call_with_fault(entry, round < rounds ? fault : Fault{}, world);
         if (fault.nth == 0 && round == 0) findings.first_call = calls_since(before);
         if (round > 0) check_still_usable(world);
     }
@@ -147,17 +162,28 @@ void trial(const EntryPoint& entry, const Fault& fault, const Holdings& usual, F
     await_library_threads();
     const Driver::Holdings driver_objects = driver().holdings();
     findings.at_end = {allocator::live_blocks(), open_descriptors(), driver_objects};
-    // A destroy that cannot learn whether the context lives must leave the native object alone.
-    if (fault.is_in("cuCtxGetId") && std::string_view(entry.name).starts_with("destroy")) return;
-    const std::string leaked = leaks(findings.at_end, fault.nth == 0 ? findings.at_end : usual);
-    report(leaked.empty(), leaked, TEST_HERE("nothing leaks"), false);
+}
+
+Findings run_in_fork(const EntryPoint& entry, const Fault& fault, int rounds) {
+    auto& findings = shared_with_forks<Findings>();
+    check_in_fork([&] { trial(entry, fault, rounds, findings); });
+    return findings;
 }
 
 Findings run_trial(const EntryPoint& entry, const Fault& fault, const Holdings& usual = {}) {
-    auto& findings = shared_with_forks<Findings>();
     INFO(entry.name << ": " << (fault.driver_function ? fault.driver_function : "allocation")
                     << " number " << fault.nth << " fails");
-    check_in_fork([&] { trial(entry, fault, usual, findings); });
+    const Findings findings = run_in_fork(entry, fault, usual_rounds());
+    // A destroy that cannot learn whether the context lives must leave the native object alone.
+    if (fault.is_in("cuCtxGetId") && std::string_view(entry.name).starts_with("destroy")) {
+        return findings;
+    }
+    const Holdings& allowed = fault.nth == 0 ? findings.at_end : usual;
+    std::string leaked = leaks(findings.at_end, allowed, 0);
+    if (!leaked.empty() && keeps_by_timing(entry)) {
+        leaked = leaks(run_in_fork(entry, fault, long_rounds).at_end, allowed, most_kept_by_timing);
+    }
+    report(leaked.empty(), leaked, TEST_HERE("nothing leaks"), false);
     return findings;
 }
 
