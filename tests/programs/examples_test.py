@@ -29,9 +29,14 @@ class Examples(ProgramTest):
         self.assertRegex(text, pattern)
         return float(re.search(pattern, text)[1])
 
+    def clock_uncertainty_us(self):
+        return json.loads(self.trace.read_text())["otherData"]["clock_uncertainty_ns"] / 1000
+
     def zones_by_track(self):
         events = json.loads(self.trace.read_text())["traceEvents"]
         tracks = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name"}
+        if self.clock_uncertainty_us() > 10:  # then neighbours may seem to overlap
+            tracks = {tid: name.partition(" (overlap")[0] for tid, name in tracks.items()}
         zones = {}
         for zone in sorted((e for e in events if e["ph"] == "X"), key=lambda e: e["ts"]):
             key = (tracks[zone["tid"]], zone["name"])
@@ -50,7 +55,7 @@ class Examples(ProgramTest):
         self.assertEqual(
             {key: len(spans) for key, spans in zones.items()}, dict.fromkeys(stages + inner, 4)
         )
-        slack_us = 300  # half the shortest zone; clocks are compared between zones
+        slack_us = 300 + self.clock_uncertainty_us()  # 300 is half the shortest zone
         for copy_in, forward, copy_out in zip(*(zones[stage] for stage in stages)):
             self.assertLess(copy_in[1], forward[0] + slack_us)
             self.assertLess(forward[1], copy_out[0] + slack_us)
