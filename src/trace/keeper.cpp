@@ -29,6 +29,10 @@ void Keeper::collect_for_reader() {
     recorder.collect(enabled_.load());
 }
 
+void Keeper::collect_patiently() {
+    if (!recorder.awaits_anchors(kKeeperPatience)) recorder.collect(enabled_.load());
+}
+
 void Keeper::describe_dump(evt_trace_counts& counts) const {
     counts.dumps = has_dumped_ ? 1 : 0;
     counts.dump_status = dump_status_;

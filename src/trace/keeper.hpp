@@ -23,6 +23,8 @@ public:
     }
     // Lets go of the mutex for a few milliseconds if an anchor is on its way.
     void collect_for_reader();
+    // For a caller that will come back: collects nothing while an anchor may still arrive.
+    void collect_patiently();
     void describe_dump(evt_trace_counts& counts) const;
 
     void run();

@@ -135,14 +135,17 @@ Status Trace::list_unfinished(Vector<ZoneRecord>& zones) {
 }
 
 Status Trace::write(const char* path, int64_t timeout_ns) {
-    const uint64_t ended =
-        with_recorder([](const Recorder& recorder) { return recorder.pending().ever_added(); });
-    const Status waited = paced_wait(timeout_ns, WaitStyle::kNeverSpin, nullptr, [&] {
+    Keeper& kept = keeper();
+    const uint64_t ended = [&] {
+        const Lock lock(kept.mutex);
+        return kept.recorder.pending().ever_added();
+    }();
+    const Status waited = paced_wait(timeout_ns, WaitStyle::kNeverSpin, nullptr, [&]() -> Status {
         if (cancelled_.load())
             return fail(EVT_ERROR_CANCELLED, "the trace was destroyed meanwhile");
-        return with_recorder([&](const Recorder& recorder) {
-            return recorder.pending().has_any_of_first(ended) ? kPending : EVT_OK;
-        });
+        const Lock lock(kept.mutex);
+        kept.collect_patiently();
+        return kept.recorder.pending().has_any_of_first(ended) ? kPending : EVT_OK;
     });
     if (waited != EVT_ERROR_TIMEOUT) EVT_TRY(waited);
 
