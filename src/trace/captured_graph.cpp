@@ -17,6 +17,7 @@ public:
     Status gather(Marks& marks, Native from) {
         EVT_TRY(add(from));
         Vector<Native> next;
+        // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile
         for (size_t index = 0; index < in_order_.size(); ++index) {
             EVT_TRY(marks.list_neighbours(in_order_[index]->node, Marks::Side::kAfter, next));
             for (Native node : next) EVT_TRY(add(node));

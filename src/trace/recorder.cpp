@@ -29,7 +29,7 @@ Status Recorder::find_replays(MarkBoard& board, Context& context, Replays*& repl
     TracedContext* traced = nullptr;
     EVT_TRY(find_context(context, Dial::kMarks, traced));
     if (!traced->replays)
-        traced->replays.reset(new Replays(board.memory(), traced->mark_clock, log_));
+        traced->replays = std::make_unique<Replays>(board.memory(), traced->mark_clock, log_);
     replays = traced->replays.get();
     return replays != nullptr ? EVT_OK : fail_out_of_memory();
 }

@@ -117,7 +117,7 @@ Status Delays::launch_parts(cl_command_queue queue, int64_t ns) {
         OwnedEvent launched;
         ns -= part;
         EVT_TRY(launch(queue, steps, previous.get(), ns > 0 ? launched.out() : nullptr));
-        previous = std::move(launched);
+        std::swap(previous, launched);
     } while (ns > 0);
     return EVT_OK;
 }

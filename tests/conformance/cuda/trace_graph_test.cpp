@@ -218,7 +218,7 @@ TEST_CASE("Marks have a limit, and come back when their graph goes", "[cuda][tra
         const Capture next(tracing.raw_context, tracing.raw_stream);
         uint64_t zone = 0;
         evt_status status = EVT_OK;
-        for (int made = 0; status == EVT_OK && made < 100; ++made) {
+        for (int made = 0; status == EVT_OK && made < 100; made += 1) {
             status = evt_trace_begin(tracing.trace, tracing.stream, "empty", &zone);
             if (status == EVT_OK) status = evt_trace_end(tracing.trace, zone);
         }

@@ -30,6 +30,7 @@ foreach target, environment : sweep_environment
     suite: 'stress',
     env: test_targets[target] + environment,
     depends: test_depends,
+    priority: 1, # first, since it is long and mostly waits
     timeout: 600,
   )
 endforeach
