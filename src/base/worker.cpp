@@ -81,6 +81,7 @@ Status Worker::start(const char* name, void (*body)(void*), void* argument) {
     finished_.store(false);
     moved_.store(false);
     claimed_.store(false);
+    released_.store(false);
 
     sigset_t every_signal;
     sigset_t saved;
@@ -106,7 +107,10 @@ void* Worker::enter(void* self) {
     prctl(PR_SET_TIMERSLACK, 1UL);
     worker.body_(worker.argument_);
     // One that ends by itself would otherwise keep its stack until someone thought to join it.
-    if (!worker.stopping() && !worker.claimed_.exchange(true)) pthread_detach(pthread_self());
+    if (!worker.stopping() && !worker.claimed_.exchange(true)) {
+        pthread_detach(pthread_self());
+        worker.released_.store(true);
+    }
     worker.finished_.store(true);
     return nullptr;
 }
@@ -118,8 +122,11 @@ void Worker::request_stop() {
 
 void Worker::join() {
     const Uncancellable uncancellable;
-    if (!claimed_.exchange(true)) pthread_join(thread_, nullptr);
-    spin_until([this] { return finished(); });
+    if (!claimed_.exchange(true)) {
+        pthread_join(thread_, nullptr);
+        released_.store(true);
+    }
+    spin_until([this] { return released_.load() && finished(); });
 }
 
 void Worker::stop() {

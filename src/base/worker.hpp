@@ -50,6 +50,7 @@ private:
     std::atomic<bool> finished_{false};
     // By the first of the owner and the exit handler to join it, or by its detaching itself.
     std::atomic<bool> claimed_{false};
+    std::atomic<bool> released_{false}; // and that has been done
     std::atomic<uint32_t> state_{kAwake};
 };
 

@@ -228,7 +228,8 @@ TEST_CASE("Marks have a limit, and come back when their graph goes", "[cuda][tra
 
 TEST_CASE("Replays run on while their process is stopped", "[.]") {
     constexpr uint64_t zones = 15000;
-    constexpr uint64_t replays = 24;
+    // The test driver runs them only once the process goes on, and a reader may keep up for a lap.
+    const uint64_t replays = on_test_driver() ? 60 : 24;
     TracingGraphs tracing;
     const auto graph = tracing.capture([&] {
         for (uint64_t i = 0; i < zones; ++i) tracing.add_zone("empty", tracing.stream);
