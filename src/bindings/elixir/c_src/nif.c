@@ -5,10 +5,11 @@
  */
 #include <dlfcn.h>
 #include <erl_nif.h>
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "workers.h"
 
 enum { MAX_ARGUMENTS = 6 };
 
@@ -26,19 +27,17 @@ typedef struct {
     int fd;
 } handle;
 
-typedef struct {
+static struct {
     ErlNifResourceType* function;
     ErlNifResourceType* handle;
 } types;
 
-static const types* types_of(ErlNifEnv* env) { return enif_priv_data(env); }
-
 static bool get_function(ErlNifEnv* env, ERL_NIF_TERM term, function** found) {
-    return enif_get_resource(env, term, types_of(env)->function, (void**)found);
+    return enif_get_resource(env, term, types.function, (void**)found);
 }
 
 static bool get_handle(ErlNifEnv* env, ERL_NIF_TERM term, handle** found) {
-    return enif_get_resource(env, term, types_of(env)->handle, (void**)found);
+    return enif_get_resource(env, term, types.handle, (void**)found);
 }
 
 /* Zeroed, and owned by the term. */
@@ -109,7 +108,7 @@ static bool get_memory(ErlNifEnv* env, ERL_NIF_TERM list, word* address, ERL_NIF
 static bool get_argument(ErlNifEnv* env, ERL_NIF_TERM term, word* value, ERL_NIF_TERM* after) {
     function* destroy = NULL;
     if (get_function(env, term, &destroy)) {
-        handle* owner = new_resource(env, types_of(env)->handle, sizeof *owner, after);
+        handle* owner = new_resource(env, types.handle, sizeof *owner, after);
         owner->destroy = *destroy;
         *value = (uintptr_t)&owner->value;
         return true;
@@ -119,28 +118,90 @@ static bool get_argument(ErlNifEnv* env, ERL_NIF_TERM term, word* value, ERL_NIF
                                    : get_scalar(env, term, value);
 }
 
-/* ---- NIFs ---- */
+/* ---- Calls ---- */
 
-/* (function, arguments) -> {result, arguments afterwards, last error}. The last error belongs to
- * the OS thread, which the process may leave as soon as this returns. */
-static ERL_NIF_TERM call(ErlNifEnv* env, int argc, const ERL_NIF_TERM argv[]) {
-    (void)argc;
+/* `outcome` becomes {result, arguments afterwards, last error}. The last error belongs to the OS
+ * thread, so it is read here. False for a bad term. */
+static bool invoke(ErlNifEnv* env, ERL_NIF_TERM target, ERL_NIF_TERM arguments,
+                   ERL_NIF_TERM* outcome) {
     function* callee = NULL;
-    if (!get_function(env, argv[0], &callee)) return enif_make_badarg(env);
+    if (!get_function(env, target, &callee)) return false;
     word words[MAX_ARGUMENTS] = {0};
     ERL_NIF_TERM after[MAX_ARGUMENTS];
     ERL_NIF_TERM item = 0;
     unsigned count = 0;
-    for (ERL_NIF_TERM rest = argv[1]; enif_get_list_cell(env, rest, &item, &rest); ++count) {
+    for (; enif_get_list_cell(env, arguments, &item, &arguments); ++count) {
         if (count == MAX_ARGUMENTS || !get_argument(env, item, &words[count], &after[count])) {
-            return enif_make_badarg(env);
+            return false;
         }
     }
     const int32_t result = callee->call(words[0], words[1], words[2], words[3], words[4], words[5]);
     const ERL_NIF_TERM message = make_text(env, result == 0 ? NULL : callee->last_error());
-    if (enif_thread_type() == ERL_NIF_THR_NORMAL_SCHEDULER) enif_consume_timeslice(env, 1);
-    return enif_make_tuple3(env, enif_make_int(env, result),
-                            enif_make_list_from_array(env, after, count), message);
+    *outcome = enif_make_tuple3(env, enif_make_int(env, result),
+                                enif_make_list_from_array(env, after, count), message);
+    return true;
+}
+
+/* A call for a worker to make. Its own copies of the terms keep the handles alive meanwhile. */
+typedef struct {
+    job base;
+    ErlNifPid caller;
+    ErlNifEnv* env;
+    ERL_NIF_TERM tag;
+    ERL_NIF_TERM target;
+    ERL_NIF_TERM arguments;
+    ERL_NIF_TERM outcome;
+} request;
+
+static void run_request(job* base) {
+    request* call = (request*)base;
+    /* The caller may have been killed while the call was queued. */
+    if (enif_is_process_alive(NULL, &call->caller)) {
+        (void)invoke(call->env, call->target, call->arguments, &call->outcome);
+    }
+}
+
+static void free_request(request* call) {
+    enif_free_env(call->env);
+    enif_free(call);
+}
+
+static void answer_request(job* base) {
+    request* call = (request*)base;
+    enif_send(NULL, &call->caller, call->env,
+              enif_make_tuple2(call->env, call->tag, call->outcome));
+    free_request(call);
+}
+
+/* ---- NIFs ---- */
+
+/* (function, arguments) -> outcome. Only for a function that never blocks. */
+static ERL_NIF_TERM call_quick(ErlNifEnv* env, int argc, const ERL_NIF_TERM argv[]) {
+    (void)argc;
+    ERL_NIF_TERM outcome = 0;
+    if (!invoke(env, argv[0], argv[1], &outcome)) return enif_make_badarg(env);
+    enif_consume_timeslice(env, 1);
+    return outcome;
+}
+
+/* (:driver or :gpu, tag, function, arguments) -> whether a worker will make the call. The caller
+ * then gets {tag, outcome}, or {tag, :badarg}. */
+static ERL_NIF_TERM submit(ErlNifEnv* env, int argc, const ERL_NIF_TERM argv[]) {
+    (void)argc;
+    request* call = enif_alloc(sizeof *call);
+    if (!call) return enif_make_atom(env, "false");
+    ErlNifEnv* own = enif_alloc_env();
+    *call = (request){.base = {.run = run_request, .finish = answer_request},
+                      .env = own,
+                      .tag = enif_make_copy(own, argv[1]),
+                      .target = enif_make_copy(own, argv[2]),
+                      .arguments = enif_make_copy(own, argv[3]),
+                      .outcome = enif_make_atom(own, "badarg")};
+    enif_self(env, &call->caller);
+    const bool waits = enif_is_identical(argv[0], enif_make_atom(env, "gpu"));
+    const bool accepted = workers_submit(waits ? LANE_GPU : LANE_DRIVER, &call->base);
+    if (!accepted) free_request(call);
+    return enif_make_atom(env, accepted ? "true" : "false");
 }
 
 /* (file, only if loaded?, names) -> a function or nil for each name, or the loader's message.
@@ -161,7 +222,7 @@ static ERL_NIF_TERM open_library(ErlNifEnv* env, int argc, const ERL_NIF_TERM ar
         void* last_error = dlsym(library, "evt_last_error");
         ERL_NIF_TERM term = enif_make_atom(env, "nil");
         if (address && last_error) {
-            function* entry = new_resource(env, types_of(env)->function, sizeof *entry, &term);
+            function* entry = new_resource(env, types.function, sizeof *entry, &term);
             *(void**)&entry->call = address;
             *(void**)&entry->last_error = last_error;
         }
@@ -191,51 +252,28 @@ static ERL_NIF_TERM select_read(ErlNifEnv* env, int argc, const ERL_NIF_TERM arg
 /* ---- Lifetimes ---- */
 
 /* The collector runs on normal schedulers, and a destroy can wait for a lock of the driver's while
- * another thread frees memory. So one thread of ours destroys what the collector finds. It never
- * ends, which is why the NIF is linked never to be unloaded. */
-typedef struct garbage {
+ * another thread frees memory. So a worker destroys what the collector finds. */
+typedef struct {
+    job base;
     handle owner;
-    struct garbage* next;
 } garbage;
-
-static struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t filled;
-    garbage* first;
-} bin = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL};
 
 /* The library refuses, harmlessly, a handle that was destroyed by hand before. */
 static void destroy_now(const handle* owner) { owner->destroy.call(owner->value, 0, 0, 0, 0, 0); }
 
-static void* empty_bin(void* unused) {
-    for (;;) {
-        pthread_mutex_lock(&bin.mutex);
-        while (!bin.first) pthread_cond_wait(&bin.filled, &bin.mutex);
-        garbage* taken = bin.first;
-        bin.first = NULL;
-        pthread_mutex_unlock(&bin.mutex);
-        while (taken) {
-            garbage* next = taken->next;
-            destroy_now(&taken->owner);
-            enif_free(taken);
-            taken = next;
-        }
-    }
-    return unused;
-}
+static void destroy_garbage(job* base) { destroy_now(&((garbage*)base)->owner); }
+
+static void free_garbage(job* base) { enif_free(base); }
 
 static void destroy_handle(ErlNifEnv* env, void* resource) {
     (void)env;
     garbage* item = enif_alloc(sizeof *item);
-    if (!item) {
-        destroy_now(resource);
-        return;
+    if (item) {
+        *item = (garbage){{.run = destroy_garbage, .finish = free_garbage}, *(handle*)resource};
+        if (workers_submit(LANE_GARBAGE, &item->base)) return;
+        enif_free(item);
     }
-    pthread_mutex_lock(&bin.mutex);
-    *item = (garbage){*(const handle*)resource, bin.first};
-    bin.first = item;
-    pthread_mutex_unlock(&bin.mutex);
-    pthread_cond_signal(&bin.filled);
+    destroy_now(resource);
 }
 
 /* A selected resource lives until it is deselected, so the descriptor is closed only after that. */
@@ -255,17 +293,13 @@ static void deselected(ErlNifEnv* env, void* resource, ErlNifEvent fd, int is_di
 
 static int load(ErlNifEnv* env, void** priv, ERL_NIF_TERM info) {
     (void)info;
-    static types opened;
-    static ErlNifTid emptier;
-    if (!emptier && enif_thread_create("gpuevent_gc", &emptier, empty_bin, NULL, NULL) != 0)
-        return 1;
+    (void)priv;
     const ErlNifResourceFlags flags = ERL_NIF_RT_CREATE | ERL_NIF_RT_TAKEOVER;
     const ErlNifResourceTypeInit init = {
         .dtor = destroy_handle, .stop = deselected, .down = deselect};
-    opened.function = enif_open_resource_type(env, NULL, "function", NULL, flags, NULL);
-    opened.handle = enif_open_resource_type_x(env, "handle", &init, flags, NULL);
-    *priv = &opened;
-    return !opened.function || !opened.handle;
+    types.function = enif_open_resource_type(env, NULL, "function", NULL, flags, NULL);
+    types.handle = enif_open_resource_type_x(env, "handle", &init, flags, NULL);
+    return !types.function || !types.handle;
 }
 
 static int upgrade(ErlNifEnv* env, void** priv, void** old_priv, ERL_NIF_TERM info) {
@@ -274,8 +308,8 @@ static int upgrade(ErlNifEnv* env, void** priv, void** old_priv, ERL_NIF_TERM in
 }
 
 static ErlNifFunc nifs[] = {
-    {"call_quick", 2, call, 0},
-    {"call_dirty", 2, call, ERL_NIF_DIRTY_JOB_IO_BOUND},
+    {"call_quick", 2, call_quick, 0},
+    {"submit", 4, submit, 0},
     {"open", 3, open_library, ERL_NIF_DIRTY_JOB_IO_BOUND},
     {"select", 2, select_read, 0},
 };

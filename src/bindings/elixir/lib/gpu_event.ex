@@ -6,11 +6,13 @@ defmodule GpuEvent do
   status, as in `"EVT_ERROR_TIMEOUT: "`, and `status/1` gives that as an atom. An argument of the
   wrong type raises. Durations are milliseconds.
 
-  Objects may be sent between the processes of a node, and are released when collected. No call
-  blocks a normal scheduler.
+  Objects may be sent between the processes of a node, and are released when collected. A process
+  that waits for the GPU or its driver holds no scheduler, not even a dirty one, and may be killed.
+
+  Where a backend is optional, the default is the one that `GPUEVENT_BACKEND` names, else `:cuda`.
   """
 
-  alias GpuEvent.{ABI, Context, Event, Loader, Native, Notifier, Stream}
+  alias GpuEvent.{ABI, Backend, Context, Event, Loader, Native, Notifier, Stream}
 
   @type error :: {:error, String.t()}
 
@@ -37,17 +39,19 @@ defmodule GpuEvent do
   def version, do: Native.ask(:evt_version, &Loader.format(Loader.version(&1)))
 
   @doc "The number of devices, at least 1, or why there is none."
-  @spec device_count(backend()) :: pos_integer() | error()
-  def device_count(backend \\ :cuda), do: Native.get(:evt_device_count, [backend])
+  @spec device_count(backend() | nil) :: pos_integer() | error()
+  def device_count(backend \\ nil),
+    do: Backend.with_default(backend, &Native.get(:evt_device_count, [&1]))
 
   @doc "Describes a backend, or says why it cannot be used."
-  @spec backend_info(backend()) :: backend_info() | error()
-  def backend_info(backend \\ :cuda), do: Native.get(:evt_backend_describe, [backend])
+  @spec backend_info(backend() | nil) :: backend_info() | error()
+  def backend_info(backend \\ nil),
+    do: Backend.with_default(backend, &Native.get(:evt_backend_describe, [&1]))
 
   @doc "Describes a device without making a context on it."
-  @spec device_info(backend(), non_neg_integer()) :: device_info() | error()
-  def device_info(backend \\ :cuda, device \\ 0),
-    do: Native.get(:evt_device_describe, [backend, device])
+  @spec device_info(backend() | nil, non_neg_integer()) :: device_info() | error()
+  def device_info(backend \\ nil, device \\ 0),
+    do: Backend.with_default(backend, &Native.get(:evt_device_describe, [&1, device]))
 
   @doc """
   The status of any call's result: `:ok`, a cause such as `:timeout`, `:not_recorded` or
@@ -67,14 +71,15 @@ defmodule GpuEvent do
   Asks for one message, `{:gpuevent, ref, :ok | {:error, message}}`, when the event's current
   record, or the work queued on the stream or the context so far, is done. Gives the `ref`.
 
-  The watch ends if the calling process does.
+  The watch ends if the calling process does. If the `:gpuevent` application stops or restarts first,
+  the message says `EVT_ERROR_CANCELLED`.
   """
   @spec watch(Event.t() | Stream.t() | Context.t()) :: reference() | error()
   def watch(%{__struct__: Context} = context), do: Context.with_record(context, &watch/1)
 
   def watch(%{__struct__: module, ref: ref}) when module in [Event, Stream] do
     kind = if module == Event, do: :event, else: :stream
-    with {:ok, watch} <- Notifier.watch([{kind, ref}], :all), do: watch
+    with {:ok, watch} <- Notifier.watch({kind, ref}), do: watch
   end
 
   @doc "Ends a watch of this process, and removes its message if that has come. The work goes on."

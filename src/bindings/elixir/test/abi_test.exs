@@ -34,11 +34,13 @@ defmodule GpuEvent.ABITest do
     end
   end
 
-  test "every call that can block is dirty, but for a poll of an event", %{stream: stream} do
+  test "every call that can block goes to a worker, but for a poll of events", %{stream: stream} do
     event = mark(stream)
-    assert nif_of(fn -> Event.query(event) end) == :call_quick
-    assert nif_of(fn -> Event.synchronize(event, 0) end) == :call_quick
-    assert nif_of(fn -> Native.call(:evt_synchronize_for, [event.ref, 1]) end) == :call_dirty
+    assert lane_of(fn -> Event.query(event) end) == "never"
+    assert lane_of(fn -> Event.synchronize(event, 0) end) == "never"
+    assert lane_of(fn -> Event.synchronize_any([event], 0) end) == "never"
+    assert lane_of(fn -> Event.synchronize_all(List.duplicate(event, 1000), 0) end) == "driver"
+    assert lane_of(fn -> Stream.synchronize(stream, 0) end) == "driver"
 
     # A reference that is no handle makes each call fail at once.
     checked =
@@ -47,7 +49,7 @@ defmodule GpuEvent.ABITest do
           parameters = ABI.functions()[:"#{name}"],
           :handle in parameters or :handles in parameters do
         values = Enum.flat_map(parameters, &values_for/1)
-        assert {name, nif_of(fn -> Native.call(:"#{name}", values) end)} == {name, :call_dirty}
+        assert {name, lane_of(fn -> Native.call(:"#{name}", values) end)} == {name, blocking}
         name
       end
 
@@ -62,8 +64,8 @@ defmodule GpuEvent.ABITest do
   defp values_for({:in, _struct}), do: [[]]
   defp values_for(_number), do: [1]
 
-  # The NIF through which the function's first call goes.
-  defp nif_of(fun) do
+  # Where the function's first call runs, in the header's words.
+  defp lane_of(fun) do
     :erlang.trace_pattern({NIF, :_, :_}, true)
     task = Task.async(fn -> receive(do: (:go -> fun.())) end)
     :erlang.trace(task.pid, true, [:call])
@@ -71,7 +73,7 @@ defmodule GpuEvent.ABITest do
     Task.await(task)
     :erlang.trace_pattern({NIF, :_, :_}, false)
     pid = task.pid
-    assert_receive {:trace, ^pid, :call, {NIF, nif, _}}
-    nif
+    assert_receive {:trace, ^pid, :call, {NIF, nif, arguments}}
+    if nif == :call_quick, do: "never", else: "#{hd(arguments)}"
   end
 end

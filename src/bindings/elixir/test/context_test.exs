@@ -47,6 +47,23 @@ defmodule GpuEvent.ContextTest do
     assert String.to_float(output) > 19.9
   end
 
+  test "the default backend is the environment's" do
+    code = """
+    infos = [Context.info(Context.open()), GpuEvent.device_info(), GpuEvent.backend_info()]
+    IO.inspect({Enum.map(infos, & &1.backend), GpuEvent.device_count()})
+    System.put_env("GPUEVENT_BACKEND", "metal")
+    IO.puts(elem(Context.open(), 1))
+    System.delete_env("GPUEVENT_BACKEND")
+    IO.inspect(GpuEvent.status(Context.open()))
+    """
+
+    env = [{"GPUEVENT_BACKEND", "Host"}, {"GPUEVENT_CUDA_LIBRARY", "/no.so"}]
+    assert [named, unknown, unset] = String.split(run_node(code, env), "\n", trim: true)
+    assert named == "{[:host, :host, :host], 1}"
+    assert unknown =~ ~s(EVT_ERROR_INVALID_ARGUMENT: GPUEVENT_BACKEND is "metal")
+    assert unset == ":no_driver"
+  end
+
   test "a context of another backend needs no driver" do
     code = "%Context{} = Context.synchronize(Context.open(:host), 10_000); IO.write(:done)"
     env = [{"GPUEVENT_BACKEND", nil}, {"GPUEVENT_CUDA_LIBRARY", "/no.so"}]
@@ -54,14 +71,19 @@ defmodule GpuEvent.ContextTest do
   end
 
   @tag :test_driver
-  test "before CUDA 12.5 only a wait without a timeout works" do
+  test "before CUDA 12.5 only a wait without a timeout works, and it holds no scheduler" do
     code = """
-    stream = Stream.new(non_blocking: true) |> Stream.delay(50)
-    context = stream |> Stream.context() |> Context.synchronize()
-    IO.inspect({Stream.query(stream), GpuEvent.status(Context.synchronize(context, 5))})
+    #{GpuEvent.Driver.loader()}
+    stream = Stream.new(non_blocking: true)
+    context = Stream.context(stream)
+    :unsupported = GpuEvent.status(Context.synchronize(context, 5))
+    gate = GpuEvent.Gate.shut(stream)
+    waits = GpuEvent.Crowd.block(:evt_context_synchronize, fn -> Context.synchronize(context) end)
+    GpuEvent.Gate.open(gate)
+    IO.inspect({Enum.uniq(Task.await_many(waits, 15_000)) == [context], Stream.query(stream)})
     """
 
-    assert run_node(code, [{"FAKE_CUDA_VERSION", "12040"}]) == "{true, :unsupported}\n"
+    assert run_node(code, [{"FAKE_CUDA_VERSION", "12040"}]) == "{true, true}\n"
   end
 
   @tag :cuda

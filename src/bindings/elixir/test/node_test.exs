@@ -61,6 +61,23 @@ defmodule GpuEvent.NodeTest do
     assert output == "false\n:complete\ntrue\n"
   end
 
+  test "a driver has megabytes of stack, as its compiler may need", %{scratch: scratch} do
+    driver = Path.join(scratch, "libgreedy.so")
+
+    File.write!(driver <> ".c", """
+    #include <unistd.h>
+    __attribute__((constructor)) static void start(void) {
+        volatile char frame[6 << 20];
+        for (int i = sizeof frame - 1; i >= 0; i -= 1024) frame[i] = 1;
+        write(1, "started ", 8);
+    }
+    """)
+
+    cc!(["-shared", "-fPIC", "-o", driver, driver <> ".c"])
+    code = "{:error, _} = GpuEvent.device_count(:cuda); IO.write(:survived)"
+    assert run_node(code, [{"GPUEVENT_CUDA_LIBRARY", driver}]) == "started survived"
+  end
+
   @tag :cuda
   test "another node waits for an exported event" do
     shared = Event.event(flags: :interprocess) |> Event.record() |> Event.synchronize()

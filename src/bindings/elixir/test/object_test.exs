@@ -129,7 +129,8 @@ defmodule GpuEvent.ObjectTest do
 
   defp released?({query, bits}) do
     {:ok, functions} = GpuEvent.Loader.functions()
-    {status, _, _} = GpuEvent.NIF.call_dirty(functions[query], [bits, [0]])
+    true = GpuEvent.NIF.submit(:driver, :probe, functions[query], [bits, [0]])
+    assert_receive {:probe, {status, _, _}}
     GpuEvent.Codec.name(:error, status) == :invalid_handle
   end
 end

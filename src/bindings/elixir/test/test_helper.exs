@@ -1,9 +1,10 @@
-for file <- ~w(case driver gate summary), do: Code.require_file("support/#{file}.exs", __DIR__)
+for file <- ~w(case crowd driver gate summary),
+    do: Code.require_file("support/#{file}.exs", __DIR__)
 
 with {:error, message} <- GpuEvent.Stream.context(nil), do: Mix.raise(message)
 
 nif = Path.join(Mix.Project.build_path(), "driver")
-Mix.Tasks.Compile.Gpuevent.compile_nif(Path.join(__DIR__, "support/driver.c"), nif <> ".so")
+Mix.Gpuevent.Tools.compile_nif([Path.join(__DIR__, "support/driver.c")], nif <> ".so")
 GpuEvent.Driver.load(nif)
 
 # A test tagged with what this machine lacks is skipped.

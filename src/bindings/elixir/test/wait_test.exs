@@ -126,18 +126,36 @@ defmodule GpuEvent.WaitTest do
     assert Event.query(held) == :complete
   end
 
-  test "stopping the application ends waits and frees the descriptor", %{stream: stream} do
-    Gate.close(stream)
-    waiter = Task.async(fn -> Stream.synchronize(stream) end)
-    eventually(fn -> watch_count() == 1 end)
+  test "stopping the application ends waits and watches, and frees the descriptor", context do
+    Gate.close(context.stream)
+    waiter = Task.async(fn -> Stream.synchronize(context.stream) end)
+    refs = Enum.map([context.stream, mark(context.stream)], &GpuEvent.watch/1)
+    eventually(fn -> watch_count() == 3 end)
     descriptor = "/proc/self/fd/#{:sys.get_state(GpuEvent.Notifier).fd}"
     assert {:ok, target} = File.read_link(descriptor)
 
-    :ok = Supervisor.terminate_child(GpuEvent.Supervisor, GpuEvent.Notifier)
+    ExUnit.CaptureLog.capture_log(fn -> :ok = Application.stop(:gpuevent) end)
     assert_status(Task.await(waiter), :cancelled)
+    for ref <- refs, do: assert_receive({:gpuevent, ^ref, {:error, "EVT_ERROR_CANCELLED" <> _}})
+    assert GpuEvent.cancel(hd(refs)) == :ok
     eventually(fn -> File.read_link(descriptor) != {:ok, target} end)
-    {:ok, _} = Supervisor.restart_child(GpuEvent.Supervisor, GpuEvent.Notifier)
-    assert_status(Stream.synchronize(stream, 1), :timeout)
+
+    assert_status(Stream.synchronize(context.stream, 1), :timeout)
     eventually(fn -> watch_count() == 0 end)
+    refute_received _
+  end
+
+  test "a pending watch is told once if its server is killed", %{stream: stream} do
+    done = GpuEvent.watch(stream)
+    assert_receive {:gpuevent, ^done, :ok}
+    Gate.close(stream)
+    [pending, cancelled] = for _ <- 1..2, do: GpuEvent.watch(stream)
+    GpuEvent.cancel(cancelled)
+
+    Process.exit(Process.whereis(GpuEvent.Notifier), :kill)
+    assert_receive {:gpuevent, ^pending, result}
+    assert_status(result, :cancelled)
+    assert watch_count() == 0
+    refute_received _
   end
 end

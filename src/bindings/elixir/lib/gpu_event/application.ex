@@ -4,7 +4,8 @@ defmodule GpuEvent.Application do
 
   @impl true
   @spec start(Application.start_type(), term()) :: {:ok, pid()} | {:error, term()}
-  def start(_type, _args),
-    do:
-      Supervisor.start_link([GpuEvent.Notifier], strategy: :one_for_one, name: GpuEvent.Supervisor)
+  def start(_type, _args) do
+    GpuEvent.Watchers.create()
+    Supervisor.start_link([GpuEvent.Notifier], strategy: :one_for_one, name: GpuEvent.Supervisor)
+  end
 end

@@ -2,10 +2,9 @@ defmodule GpuEvent.Context do
   @moduledoc """
   A device's context. What was made from one works on after it is destroyed.
 
-  Where a context is optional, the default is the CUDA context that is current on the scheduler's
-  thread, else the one given to `set_default/1`, else device 0's primary one. Processes move between
-  threads, so name the context if other NIFs of the node use other devices. For the same reason
-  there is no push or pop.
+  Where a context is optional, the default is the one given to `set_default/1`, else device 0's
+  primary one. Calls run on threads of the package's own, so a context that another NIF has made
+  current does not count. For the same reason there is no push or pop.
 
   `synchronize/2`, `time/2`, `GpuEvent.watch/1` and `GpuEvent.Event.record/2` cover the work on all
   of a context's streams, such as Nx's, which have no name. On CUDA they need 12.5, but for
@@ -13,17 +12,23 @@ defmodule GpuEvent.Context do
   blocking stream or one of ours, and break any other capture in the context.
   """
 
-  alias GpuEvent.{Event, Native}
+  alias GpuEvent.{Backend, Event, Native}
 
   @enforce_keys [:ref]
   defstruct [:ref]
 
   @type t :: %__MODULE__{ref: reference()}
 
-  @doc "Opens the device's shared context: on CUDA the primary one, which the CUDA runtime uses too."
-  @spec open(GpuEvent.backend(), non_neg_integer()) :: t() | GpuEvent.error()
-  def open(backend \\ :cuda, device \\ 0),
-    do: Native.get(:evt_context_open, [backend, device], &%__MODULE__{ref: &1})
+  @doc """
+  Opens the device's shared context: on CUDA the primary one, which the CUDA runtime uses too. The
+  default backend is the one that `GPUEVENT_BACKEND` names, else `:cuda`.
+  """
+  @spec open(GpuEvent.backend() | nil, non_neg_integer()) :: t() | GpuEvent.error()
+  def open(backend \\ nil, device \\ 0) do
+    Backend.with_default(backend, fn backend ->
+      Native.get(:evt_context_open, [backend, device], &%__MODULE__{ref: &1})
+    end)
+  end
 
   @doc "Borrows a `CUcontext` or `cl_context`, which must outlive all that is made from it."
   @spec wrap(non_neg_integer(), GpuEvent.backend()) :: t() | GpuEvent.error()
@@ -38,7 +43,7 @@ defmodule GpuEvent.Context do
   @spec info(t()) :: GpuEvent.device_info() | GpuEvent.error()
   def info(%__MODULE__{ref: ref}), do: Native.get(:evt_context_info, [ref])
 
-  @doc "Makes it the default of every thread with no current context, even once it is destroyed."
+  @doc "Makes it the default context of the whole node, even once it is destroyed."
   @spec set_default(t()) :: t() | GpuEvent.error()
   def set_default(%__MODULE__{ref: ref} = context),
     do: with(:ok <- Native.call(:evt_context_set_default, [ref]), do: context)
@@ -48,8 +53,8 @@ defmodule GpuEvent.Context do
   def clear_default, do: Native.call(:evt_context_set_default, [nil])
 
   @doc """
-  Waits until the work queued so far is done. After `EVT_ERROR_TIMEOUT` the work goes on. The wait
-  holds no scheduler, except a dirty one before CUDA 12.5.
+  Waits until the work queued so far is done. After `EVT_ERROR_TIMEOUT` the work goes on. The timeout
+  starts once the driver has taken a record, which can wait while one of its queues is full.
   """
   @spec synchronize(t(), timeout()) :: t() | GpuEvent.error()
   def synchronize(%__MODULE__{ref: ref} = context, timeout \\ :infinity)

@@ -1,24 +1,38 @@
 defmodule GpuEvent.Native do
   @moduledoc false
-  # Calls a function of GpuEvent.ABI with the parameters that are not results.
+  # Calls a function of GpuEvent.ABI with the parameters that are not results. One that can block runs
+  # on a thread of the NIF's, while its process waits for a message and holds no scheduler.
 
   alias GpuEvent.{ABI, Codec, Loader, NIF}
 
   # These never block, but a million samples or zones take longer than a normal scheduler may.
   @long ~w(evt_bench_result evt_bench_samples evt_trace_create)a
+  @most_quick_polls 64
+
+  @type answer :: :ok | {:ok, term()} | GpuEvent.error()
 
   @doc "Gives `:ok` for no results, `{:ok, result}` for one, and `{:ok, results}` for more."
-  @spec call(atom(), [term()]) :: :ok | {:ok, term()} | GpuEvent.error()
+  @spec call(atom(), [term()]) :: answer()
   def call(name, values) do
-    with {:ok, functions} <- Loader.functions() do
-      parameters = Map.fetch!(ABI.functions(), name)
-
-      case invoke(name, functions, encode(parameters, values, functions)) do
-        {0, afterwards, _} -> parameters |> decode(afterwards) |> results()
-        {status, _, message} -> error(Codec.name(:error, status), message)
-      end
-    end
+    with {:ok, functions} <- Loader.functions(),
+         do: answer(name, invoke(name, functions, encode(name, values, functions)))
   end
+
+  @doc "Begins a call that can block. The process gets `{tag, outcome}`, which `answer/2` reads."
+  @spec start(atom(), [term()], term()) :: :ok
+  def start(name, values, tag) do
+    {:ok, functions} = Loader.functions()
+    arguments = encode(name, values, functions)
+    submit(lane(name, arguments), tag, functions[name], arguments)
+  end
+
+  @spec answer(atom(), NIF.result() | :no_thread | :badarg) :: answer()
+  def answer(name, {0, afterwards, _}),
+    do: name |> parameters() |> decode(afterwards) |> results()
+
+  def answer(_name, {status, _, message}), do: error(Codec.name(:error, status), message)
+  def answer(name, :no_thread), do: error(:out_of_memory, "#{name}: cannot start a thread")
+  def answer(name, :badarg), do: raise(ArgumentError, "#{name} cannot take these arguments")
 
   @doc "As `call/2`, for a function with one result, which goes through `fun`."
   @spec get(atom(), [term()], (term() -> value)) :: value | GpuEvent.error() when value: term()
@@ -32,7 +46,12 @@ defmodule GpuEvent.Native do
   @doc "Calls a function that has no parameters and gives an answer in place of a status."
   @spec ask(atom(), (integer() -> value)) :: value | GpuEvent.error() when value: term()
   def ask(name, fun) do
-    with {:ok, functions} <- Loader.functions(), do: fun.(elem(invoke(name, functions, []), 0))
+    with {:ok, functions} <- Loader.functions() do
+      case invoke(name, functions, []) do
+        {number, _, _} -> fun.(number)
+        refusal -> answer(name, refusal)
+      end
+    end
   end
 
   @doc "Destroying twice is no failure."
@@ -48,13 +67,36 @@ defmodule GpuEvent.Native do
   def prefix(status), do: "EVT_ERROR_#{status |> Atom.to_string() |> String.upcase(:ascii)}: "
 
   defp invoke(name, functions, arguments) do
-    if quick?(name, arguments),
-      do: NIF.call_quick(functions[name], arguments),
-      else: NIF.call_dirty(functions[name], arguments)
+    case lane(name, arguments) do
+      :never ->
+        NIF.call_quick(functions[name], arguments)
+
+      lane ->
+        tag = make_ref()
+        submit(lane, tag, functions[name], arguments)
+        receive do: ({^tag, outcome} -> outcome)
+    end
   end
 
-  defp quick?(:evt_synchronize_for, [_event, timeout]), do: timeout == 0
-  defp quick?(name, _arguments), do: ABI.blocking(name) == :never and name not in @long
+  defp submit(lane, tag, function, arguments) do
+    unless NIF.submit(lane, tag, function, arguments), do: send(self(), {tag, :no_thread})
+    :ok
+  end
+
+  # A timeout of 0 only polls, and must not queue behind waits.
+  defp lane(:evt_synchronize_for, [_event, 0]), do: :never
+  defp lane(:evt_synchronize_any, [_events, count, 0, _index]), do: poll_lane(count)
+  defp lane(:evt_synchronize_all, [_events, count, 0]), do: poll_lane(count)
+  defp lane(:evt_stream_synchronize_for, [_stream, 0]), do: :driver
+  defp lane(name, _arguments) when name in @long, do: :driver
+  defp lane(name, _arguments), do: ABI.blocking(name)
+
+  defp poll_lane(count), do: if(count <= @most_quick_polls, do: :never, else: :driver)
+
+  defp parameters(name), do: Map.fetch!(ABI.functions(), name)
+
+  defp encode(name, values, functions) when is_atom(name),
+    do: encode(parameters(name), values, functions)
 
   defp encode([], [], _functions), do: []
 

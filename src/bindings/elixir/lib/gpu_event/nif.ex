@@ -11,8 +11,8 @@ defmodule GpuEvent.NIF do
   @spec call_quick(reference(), [term()]) :: result()
   def call_quick(_function, _arguments), do: :erlang.nif_error(:not_loaded)
 
-  @spec call_dirty(reference(), [term()]) :: result()
-  def call_dirty(_function, _arguments), do: :erlang.nif_error(:not_loaded)
+  @spec submit(:driver | :gpu, term(), reference(), [term()]) :: boolean()
+  def submit(_lane, _tag, _function, _arguments), do: :erlang.nif_error(:not_loaded)
 
   @spec open(binary(), boolean(), [binary()]) :: [reference() | nil] | binary()
   def open(_file, _only_if_loaded, _names), do: :erlang.nif_error(:not_loaded)

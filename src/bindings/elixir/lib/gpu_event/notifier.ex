@@ -7,7 +7,7 @@ defmodule GpuEvent.Notifier do
   # monitor of the caller, whose exit cancels the wait.
 
   use GenServer
-  alias GpuEvent.{Codec, Native, NIF}
+  alias GpuEvent.{Codec, Native, NIF, Watchers}
 
   @type target :: {:event, reference()} | {:stream, reference() | nil}
   @type mode :: :any | :all
@@ -18,18 +18,15 @@ defmodule GpuEvent.Notifier do
   @spec start_link(term()) :: GenServer.on_start()
   def start_link(_arg), do: GenServer.start_link(__MODULE__, nil, name: __MODULE__)
 
-  @doc "The result will be an index for `:any`. Never-recorded events are skipped, unless all are."
-  @spec watch([target(), ...], mode()) :: {:ok, reference()} | GpuEvent.error()
-  def watch(targets, mode) do
-    # Checked here, since a bad term would crash the server.
-    for {_kind, ref} <- targets, do: Codec.word(:handle, ref)
-    GenServer.call(server(), {:watch, targets, mode}, :infinity)
-  end
+  @doc "Returns once the watch is in place, so that it does not cover later work."
+  @spec watch(target()) :: {:ok, reference()} | GpuEvent.error()
+  def watch(target), do: request(server(), :watch, [target], :all)
 
   @doc "Gives the wait's result if it came first, else nil."
   @spec cancel(reference()) :: term()
   def cancel(ref) do
-    GenServer.call(server(), {:cancel, ref}, :infinity)
+    call(__MODULE__, {:cancel, ref})
+    Watchers.remove(ref)
 
     receive do
       {:gpuevent, ^ref, result} -> result
@@ -38,15 +35,20 @@ defmodule GpuEvent.Notifier do
     end
   end
 
+  @doc """
+  Takes events, or one stream. The result is an index for `:any`. Never-recorded events are skipped,
+  unless all are.
+  """
   @spec await([target(), ...], mode(), timeout()) :: :ok | non_neg_integer() | GpuEvent.error()
   def await(targets, mode, timeout) do
-    server = Process.monitor(server())
+    server = server()
+    monitor = Process.monitor(server)
 
     try do
-      with {:ok, ref} <- watch(targets, mode) do
+      with {:ok, ref} <- request(server, :await, targets, mode) do
         receive do
           {:gpuevent, ^ref, result} -> result
-          {:DOWN, ^server, _, _, _} -> Native.error(:cancelled, "the application stopped")
+          {:DOWN, ^monitor, _, _, _} -> Watchers.stopped()
         after
           if(timeout > @longest_receive, do: :infinity, else: timeout) ->
             cancel(ref) ||
@@ -54,7 +56,7 @@ defmodule GpuEvent.Notifier do
         end
       end
     after
-      Process.demonitor(server, [:flush])
+      Process.demonitor(monitor, [:flush])
     end
   end
 
@@ -69,13 +71,35 @@ defmodule GpuEvent.Notifier do
     end
   end
 
+  defp request(server, purpose, targets, mode) do
+    # Checked here, since a bad term would crash the server.
+    for {_kind, ref} <- targets, do: Codec.word(:handle, ref)
+    call(server, {:add, purpose, targets, mode})
+  end
+
+  defp call(server, message) do
+    GenServer.call(server, message, :infinity)
+  catch
+    :exit, _reason -> Watchers.stopped()
+  end
+
   # `watches` keeps a tag until the library has completed it, cancelled or not. It also holds the
   # target, since collecting a wrapped one would cancel the watch.
+  #
+  # To watch a stream is a driver call, which blocks while the stream's queue is full. A worker makes
+  # it, for one wait of each stream at a time. `lines` holds each such stream's other waits.
   @impl true
-  def init(nil), do: {:ok, %{notifier: nil, fd: nil, waits: %{}, watches: %{}}}
+  def init(nil) do
+    Process.flag(:trap_exit, true)
+    Watchers.cancel_all()
+    {:ok, %{notifier: nil, fd: nil, waits: %{}, watches: %{}, lines: %{}}}
+  end
 
   @impl true
-  def handle_call({:watch, _, _} = request, from, %{notifier: nil} = state) do
+  def terminate(_reason, _state), do: Watchers.cancel_all()
+
+  @impl true
+  def handle_call({:add, _, _, _} = request, from, %{notifier: nil} = state) do
     with {:ok, notifier} <- Native.call(:evt_notifier_create, []),
          {:ok, fd} <- Native.call(:evt_notifier_fd, [notifier]) do
       :ok = NIF.select(notifier, fd)
@@ -85,13 +109,21 @@ defmodule GpuEvent.Notifier do
     end
   end
 
-  def handle_call({:watch, targets, mode}, {caller, _}, state) do
+  def handle_call({:add, purpose, targets, mode}, {caller, _} = from, state) do
     ref = Process.monitor(caller)
     state = put_in(state.waits[ref], %{caller: caller, mode: mode, tags: %{}})
 
-    case add_watches(state, ref, Enum.with_index(targets), nil) do
-      {:ok, state} -> {:reply, {:ok, ref}, state}
-      {error, state} -> {:reply, error, drop(state, ref)}
+    case {targets, purpose} do
+      {[{:stream, _} = stream], :watch} ->
+        {:noreply, line_up(state, stream, {ref, from})}
+
+      # The caller's timeout runs also while the driver blocks.
+      {[{:stream, _} = stream], :await} ->
+        {:reply, {:ok, ref}, line_up(state, stream, {ref, nil})}
+
+      _events ->
+        {result, state} = watch_events(state, ref, Enum.with_index(targets), nil)
+        {:noreply, placed(state, {ref, from}, result, purpose)}
     end
   end
 
@@ -104,27 +136,74 @@ defmodule GpuEvent.Notifier do
     {:noreply, Enum.reduce(completions, state, &complete/2)}
   end
 
+  def handle_info({{:placed, stream, {ref, from} = waiter, tag}, outcome}, state) do
+    result = Native.answer(:evt_notifier_watch_stream, outcome)
+    state = if result == :ok, do: state, else: %{state | watches: Map.delete(state.watches, tag)}
+    # If the wait was dropped meanwhile, that came too early to cancel this watch.
+    unless state.waits[ref], do: Native.call(:evt_notifier_cancel, [state.notifier, tag])
+
+    state =
+      cond do
+        from -> placed(state, waiter, result, :watch)
+        result != :ok and is_map_key(state.waits, ref) -> finish(state, ref, result)
+        true -> state
+      end
+
+    {:noreply, watch_next(state, stream)}
+  end
+
   def handle_info({:DOWN, ref, :process, _, _}, state), do: {:noreply, drop(state, ref)}
   def handle_info(_other, state), do: {:noreply, state}
 
-  defp add_watches(state, ref, [], skipped),
+  defp placed(state, {ref, {caller, _} = from}, :ok, purpose) do
+    if purpose == :watch and is_map_key(state.waits, ref), do: Watchers.add(ref, caller)
+    GenServer.reply(from, {:ok, ref})
+    state
+  end
+
+  defp placed(state, {ref, from}, error, _purpose) do
+    GenServer.reply(from, error)
+    drop(state, ref)
+  end
+
+  defp watch_events(state, ref, [], skipped),
     do: {if(state.waits[ref].tags == %{}, do: skipped, else: :ok), state}
 
-  defp add_watches(state, ref, [{{kind, handle} = target, index} | rest], skipped) do
+  defp watch_events(state, ref, [{{:event, handle} = event, index} | rest], skipped) do
     tag = System.unique_integer([:positive])
-    function = if kind == :event, do: :evt_notifier_watch, else: :evt_notifier_watch_stream
 
-    case Native.call(function, [state.notifier, handle, tag]) do
-      :ok ->
-        state = put_in(state.waits[ref].tags[tag], index)
-        add_watches(put_in(state.watches[tag], {ref, target}), ref, rest, skipped)
-
-      {:error, "EVT_ERROR_NOT_RECORDED" <> _} = error ->
-        add_watches(state, ref, rest, error)
-
-      error ->
-        {error, state}
+    case Native.call(:evt_notifier_watch, [state.notifier, handle, tag]) do
+      :ok -> state |> remember(ref, tag, event, index) |> watch_events(ref, rest, skipped)
+      {:error, "EVT_ERROR_NOT_RECORDED" <> _} = error -> watch_events(state, ref, rest, error)
+      error -> {error, state}
     end
+  end
+
+  defp line_up(%{lines: lines} = state, stream, waiter) when is_map_key(lines, stream),
+    do: update_in(state.lines[stream], &:queue.in(waiter, &1))
+
+  defp line_up(state, stream, waiter),
+    do: watch_next(put_in(state.lines[stream], :queue.from_list([waiter])), stream)
+
+  defp watch_next(state, {:stream, handle} = stream) do
+    case :queue.out(state.lines[stream]) do
+      {:empty, _} ->
+        %{state | lines: Map.delete(state.lines, stream)}
+
+      {{:value, {ref, _} = waiter}, rest} when is_map_key(state.waits, ref) ->
+        tag = System.unique_integer([:positive])
+        values = [state.notifier, handle, tag]
+        Native.start(:evt_notifier_watch_stream, values, {:placed, stream, waiter, tag})
+        remember(put_in(state.lines[stream], rest), ref, tag, stream, 0)
+
+      {_dropped, rest} ->
+        watch_next(put_in(state.lines[stream], rest), stream)
+    end
+  end
+
+  defp remember(state, ref, tag, target, index) do
+    state = put_in(state.waits[ref].tags[tag], index)
+    put_in(state.watches[tag], {ref, target})
   end
 
   defp complete(%{tag: tag} = completion, state) do
@@ -164,6 +243,7 @@ defmodule GpuEvent.Notifier do
   defp drop(%{waits: waits} = state, ref) when is_map_key(waits, ref) do
     {wait, state} = pop_in(state.waits[ref])
     Process.demonitor(ref)
+    Watchers.remove(ref)
     for {tag, _} <- wait.tags, do: Native.call(:evt_notifier_cancel, [state.notifier, tag])
     state
   end

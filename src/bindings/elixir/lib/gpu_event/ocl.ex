@@ -30,8 +30,8 @@ defmodule GpuEvent.OCL do
   end
 
   @doc """
-  Waits until every live queue that gpuevent made or wrapped is drained. It holds a dirty scheduler
-  meanwhile, and has no named arguments.
+  Waits until every live queue that gpuevent made or wrapped is drained. It has no named
+  arguments.
   """
   @spec finish(keyword()) :: :ok | GpuEvent.error()
   def finish(named_args \\ []) do

@@ -35,7 +35,7 @@ defmodule GpuEvent.Stream do
 
   @doc """
   Borrows a `CUstream`, or with a `:context` of OpenCL a `cl_command_queue`. Call `destroy/1` before
-  its owner destroys it. CUDA's per-thread stream is of no use, since processes change threads.
+  its owner destroys it. CUDA's per-thread stream is of no use, since calls change threads.
   """
   @spec wrap(non_neg_integer(), keyword()) :: t() | GpuEvent.error()
   def wrap(native, opts \\ []) do

@@ -251,8 +251,8 @@ defmodule GpuEvent.Trace do
   end
 
   @doc """
-  Waits up to `timeout` for the zones ended so far, on a dirty scheduler, then writes the history as
-  Chrome trace JSON. A failure leaves an earlier file whole.
+  Waits up to `timeout` for the zones ended so far, then writes the history as Chrome trace JSON. A
+  failure leaves an earlier file whole.
   """
   @spec write(t(), Path.t(), timeout()) :: :ok | GpuEvent.error()
   def write(%__MODULE__{ref: ref}, path, timeout \\ 10_000),

@@ -8,7 +8,7 @@ called =
   for beam <- beams,
       {:ok, {_, imports: imports}} = :beam_lib.chunks(beam, [:imports]),
       {module, _, _} <- imports,
-      not String.starts_with?(inspect(module), "GpuEvent"),
+      module != :telemetry and not String.starts_with?(inspect(module), "GpuEvent"),
       do: module
 
 files =
@@ -27,5 +27,7 @@ end
 
 flags = [:error_handling, :unknown]
 warnings = :dialyzer.run(init_plt: plt, check_plt: false, files: beams, warnings: flags)
+# The package calls :telemetry only where a user has installed it.
+warnings = Enum.reject(warnings, &match?({_, _, {:unknown_function, {:telemetry, _, _}}}, &1))
 Enum.each(warnings, &IO.write(:dialyzer.format_warning(&1)))
 System.halt(min(length(warnings), 1))

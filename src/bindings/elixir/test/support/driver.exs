@@ -14,10 +14,10 @@ defmodule GpuEvent.Driver do
     :persistent_term.put(__MODULE__, nif)
   end
 
-  @doc "Code that loads this module and `GpuEvent.Gate` on another node."
+  @doc "Code that loads this module and its companions on another node."
   def loader do
     """
-    for file <- ~w(driver.exs gate.exs), do: Code.require_file(file, #{inspect(__DIR__)})
+    for file <- ~w(crowd.exs driver.exs gate.exs), do: Code.require_file(file, #{inspect(__DIR__)})
     GpuEvent.Driver.load(#{inspect(:persistent_term.get(__MODULE__))})
     """
   end
