@@ -184,8 +184,13 @@ static ERL_NIF_TERM call_quick(ErlNifEnv* env, int argc, const ERL_NIF_TERM argv
     return outcome;
 }
 
-/* (:driver or :gpu, tag, function, arguments) -> whether a worker will make the call. The caller
- * then gets {tag, outcome}, or {tag, :badarg}. */
+static lane_id get_lane(ErlNifEnv* env, ERL_NIF_TERM name) {
+    if (enif_is_identical(name, enif_make_atom(env, "gpu"))) return LANE_GPU;
+    return enif_is_identical(name, enif_make_atom(env, "read")) ? LANE_READ : LANE_DRIVER;
+}
+
+/* (lane, tag, function, arguments) -> whether a worker will make the call. The caller then gets
+ * {tag, outcome}, or {tag, :badarg}. */
 static ERL_NIF_TERM submit(ErlNifEnv* env, int argc, const ERL_NIF_TERM argv[]) {
     (void)argc;
     request* call = enif_alloc(sizeof *call);
@@ -198,8 +203,7 @@ static ERL_NIF_TERM submit(ErlNifEnv* env, int argc, const ERL_NIF_TERM argv[]) 
                       .arguments = enif_make_copy(own, argv[3]),
                       .outcome = enif_make_atom(own, "badarg")};
     enif_self(env, &call->caller);
-    const bool waits = enif_is_identical(argv[0], enif_make_atom(env, "gpu"));
-    const bool accepted = workers_submit(waits ? LANE_GPU : LANE_DRIVER, &call->base);
+    const bool accepted = workers_submit(get_lane(env, argv[0]), &call->base);
     if (!accepted) free_request(call);
     return enif_make_atom(env, accepted ? "true" : "false");
 }

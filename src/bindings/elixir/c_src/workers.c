@@ -30,6 +30,7 @@ typedef struct {
 static lane lanes[LANE_COUNT] = {
     [LANE_DRIVER] = LANE("gpuevent_driver", 64),
     [LANE_GPU] = LANE("gpuevent_gpu", 16),
+    [LANE_READ] = LANE("gpuevent_read", 4),
     [LANE_GARBAGE] = LANE("gpuevent_gc", 1),
 };
 

@@ -75,12 +75,11 @@ defmodule GpuEvent do
   the message says `EVT_ERROR_CANCELLED`.
   """
   @spec watch(Event.t() | Stream.t() | Context.t()) :: reference() | error()
-  def watch(%{__struct__: Context} = context), do: Context.with_record(context, &watch/1)
+  def watch(target), do: with({:ok, ref} <- Notifier.watch(to_target(target)), do: ref)
 
-  def watch(%{__struct__: module, ref: ref}) when module in [Event, Stream] do
-    kind = if module == Event, do: :event, else: :stream
-    with {:ok, watch} <- Notifier.watch({kind, ref}), do: watch
-  end
+  defp to_target(%{__struct__: Event, ref: ref}), do: {:event, ref}
+  defp to_target(%{__struct__: Stream, ref: ref}), do: {:stream, ref}
+  defp to_target(%{__struct__: Context, ref: ref}), do: {:context, ref}
 
   @doc "Ends a watch of this process, and removes its message if that has come. The work goes on."
   @spec cancel(reference()) :: :ok

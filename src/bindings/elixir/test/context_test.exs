@@ -76,7 +76,7 @@ defmodule GpuEvent.ContextTest do
     #{GpuEvent.Driver.loader()}
     stream = Stream.new(non_blocking: true)
     context = Stream.context(stream)
-    :unsupported = GpuEvent.status(Context.synchronize(context, 5))
+    :unsupported = GpuEvent.status(Context.synchronize(context, 10_000))
     gate = GpuEvent.Gate.shut(stream)
     waits = GpuEvent.Crowd.block(:evt_context_synchronize, fn -> Context.synchronize(context) end)
     GpuEvent.Gate.open(gate)
@@ -104,7 +104,7 @@ defmodule GpuEvent.ContextTest do
 
     Context.destroy(context)
     assert_status(Event.record(event, context: context), :invalid_handle)
-    assert_status(Context.synchronize(context, 5), :invalid_handle)
+    for ms <- [0, 10_000], do: assert_status(Context.synchronize(context, ms), :invalid_handle)
     assert_status(Context.time(context, fn -> flunk("it ran") end), :invalid_handle)
     assert_status(Context.set_default(context), :invalid_handle)
     assert_status(GpuEvent.watch(context), :invalid_handle)

@@ -4,7 +4,7 @@ defmodule GpuEvent.ExampleTest do
   @tag :cuda
   test "the kernel example times, awaits and traces its kernel", %{scratch: scratch} do
     path = Path.join(scratch, "trace.json")
-    command = ~w(25 mix run --no-compile examples/time_kernel.exs) ++ [path]
+    command = ~w(--kill-after=3 25 mix run --no-compile examples/time_kernel.exs) ++ [path]
 
     {output, status} =
       System.cmd("timeout", command, env: [{"MIX_ENV", "test"}], stderr_to_stdout: true)

@@ -10,6 +10,7 @@ defmodule GpuEvent.SchedulerTest do
     writers = Crowd.block(:evt_trace_write, fn -> Trace.write(trace, path, :infinity) end)
     assert_status(Stream.synchronize(stream, 0), :timeout)
     assert_status(Event.synchronize(mark(stream), 1), :timeout)
+    assert Trace.write(trace, path, 0) == :ok
     assert Trace.destroy(trace) == :ok
 
     for result <- Task.await_many(writers, 20_000),
@@ -43,6 +44,8 @@ defmodule GpuEvent.SchedulerTest do
   @tag :cuda
   test "callers at a full queue hold none, and timeouts hold", %{stream: stream} do
     events = for _ <- 1..2, do: mark(stream)
+    {context, trace} = {Stream.context(stream), Trace.new()}
+    assert Trace.begin_zone(trace, "stuck", stream: stream) > 0
     gate = Gate.close(stream)
     queued = :counters.new(1, [])
 
@@ -57,10 +60,19 @@ defmodule GpuEvent.SchedulerTest do
       before > 500 and :counters.get(queued, 1) == before
     end)
 
-    callers = Crowd.block(:evt_stream_delay, fn -> Stream.delay(stream, 0.001) end)
-
     # More often than there are threads: a wait that has timed out must not keep one.
-    for _ <- 1..70, do: assert_status(Stream.synchronize(stream, 1), :timeout)
+    for _ <- 1..70 do
+      assert_status(Stream.synchronize(stream, 1), :timeout)
+      assert_status(Context.synchronize(context, 1), :timeout)
+    end
+
+    assert %Context{} = Context.open(:host)
+
+    # Now every thread for the driver is blocked.
+    callers = Crowd.block(:evt_stream_delay, fn -> Stream.delay(stream, 0.001) end)
+    assert Enum.all?(callers, &Process.alive?(&1.pid))
+    assert_status(Context.synchronize(context, 1), :timeout)
+    assert [%{name: "stuck"}] = Trace.unfinished(trace)
     assert Event.synchronize_all(List.flatten(List.duplicate(events, 50)), 10_000) == :ok
     ref = GpuEvent.watch(hd(events))
     assert_receive {:gpuevent, ^ref, :ok}

@@ -145,6 +145,20 @@ defmodule GpuEvent.WaitTest do
     refute_received _
   end
 
+  test "a pending watch is told if the supervisor is killed", %{stream: stream} do
+    Gate.close(stream)
+    ref = GpuEvent.watch(stream)
+
+    ExUnit.CaptureLog.capture_log(fn ->
+      Process.exit(Process.whereis(GpuEvent.Supervisor), :kill)
+      eventually(fn -> not List.keymember?(Application.started_applications(), :gpuevent, 0) end)
+    end)
+
+    assert Application.start(:gpuevent) == :ok
+    assert_received {:gpuevent, ^ref, {:error, "EVT_ERROR_CANCELLED" <> _}}
+    refute_received _
+  end
+
   test "a pending watch is told once if its server is killed", %{stream: stream} do
     done = GpuEvent.watch(stream)
     assert_receive {:gpuevent, ^done, :ok}

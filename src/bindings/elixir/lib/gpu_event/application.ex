@@ -8,4 +8,9 @@ defmodule GpuEvent.Application do
     GpuEvent.Watchers.create()
     Supervisor.start_link([GpuEvent.Notifier], strategy: :one_for_one, name: GpuEvent.Supervisor)
   end
+
+  # Runs however the supervisor has ended, killed or out of restarts included.
+  @impl true
+  @spec stop(term()) :: true
+  def stop(_state), do: GpuEvent.Watchers.cancel_all()
 end

@@ -12,7 +12,7 @@ defmodule GpuEvent.Context do
   blocking stream or one of ours, and break any other capture in the context.
   """
 
-  alias GpuEvent.{Backend, Event, Native}
+  alias GpuEvent.{Backend, Event, Native, Notifier, Target}
 
   @enforce_keys [:ref]
   defstruct [:ref]
@@ -52,23 +52,18 @@ defmodule GpuEvent.Context do
   @spec clear_default() :: :ok | GpuEvent.error()
   def clear_default, do: Native.call(:evt_context_set_default, [nil])
 
-  @doc """
-  Waits until the work queued so far is done. After `EVT_ERROR_TIMEOUT` the work goes on. The timeout
-  starts once the driver has taken a record, which can wait while one of its queues is full.
-  """
+  @doc "Waits until the work queued so far is done. After `EVT_ERROR_TIMEOUT` the work goes on."
   @spec synchronize(t(), timeout()) :: t() | GpuEvent.error()
   def synchronize(%__MODULE__{ref: ref} = context, timeout \\ :infinity)
-      when timeout == :infinity or (is_integer(timeout) and timeout >= 0) do
-    case with_record(context, &Event.synchronize(&1, timeout)) do
-      {:error, "EVT_ERROR_UNSUPPORTED" <> _} when timeout == :infinity ->
-        with :ok <- Native.call(:evt_context_synchronize, [ref]), do: context
+      when timeout == :infinity or (is_integer(timeout) and timeout >= 0),
+      do: with(:ok <- await(ref, timeout), do: context)
 
-      {:error, _} = error ->
-        error
+  defp await(ref, 0), do: Target.poll({:context, ref})
 
-      _event ->
-        context
-    end
+  defp await(ref, timeout) do
+    with {:error, "EVT_ERROR_UNSUPPORTED" <> _} when timeout == :infinity <-
+           Notifier.await([{:context, ref}], :all, timeout),
+         do: Native.call(:evt_context_synchronize, [ref])
   end
 
   @doc """
@@ -87,20 +82,4 @@ defmodule GpuEvent.Context do
   @doc "Releases the handle now. Later use gives `EVT_ERROR_INVALID_HANDLE`."
   @spec destroy(t()) :: :ok | GpuEvent.error()
   def destroy(%__MODULE__{ref: ref}), do: Native.destroy(:evt_context_destroy, ref)
-
-  @doc false
-  @spec with_record(t(), (Event.t() -> value)) :: value | GpuEvent.error() when value: term()
-  def with_record(context, fun) do
-    # Making an event in a CUDA context can block in the driver, past a timeout. Making one in none
-    # would start the default backend, which a context of another kind does not need.
-    with %{backend: backend} <- info(context),
-         parent = if(backend != :cuda, do: context),
-         %{ref: _} = event <- Event.event(flags: :disable_timing, context: parent) do
-      try do
-        with %{ref: _} <- Event.record(event, context: context), do: fun.(event)
-      after
-        Event.destroy(event)
-      end
-    end
-  end
 end

@@ -6,7 +6,7 @@ defmodule GpuEvent.Event do
   process holds no scheduler, and may be killed.
   """
 
-  alias GpuEvent.{Codec, Context, Native, Notifier, Stream}
+  alias GpuEvent.{Codec, Context, Native, Notifier, Stream, Target}
 
   @enforce_keys [:ref]
   defstruct [:ref]
@@ -74,7 +74,7 @@ defmodule GpuEvent.Event do
   """
   @spec synchronize(piped(), timeout()) :: piped()
   def synchronize(event, timeout \\ :infinity) when is_timeout(timeout),
-    do: pipe(event, &await(Notifier.poll({:event, &1}), [&1], :all, timeout))
+    do: pipe(event, &await(Target.poll({:event, &1}), [&1], :all, timeout))
 
   @doc "Waits for the current record, if there is one."
   @spec wait_for_completion(piped()) :: piped()

@@ -9,30 +9,16 @@ defmodule GpuEvent.Native do
   @long ~w(evt_bench_result evt_bench_samples evt_trace_create)a
   @most_quick_polls 64
 
-  @type answer :: :ok | {:ok, term()} | GpuEvent.error()
+  # These explain a stall, so they must not queue behind the calls that it has blocked.
+  @trace_reads ~w(evt_trace_count evt_trace_read evt_trace_summary evt_trace_unfinished)a
 
   @doc "Gives `:ok` for no results, `{:ok, result}` for one, and `{:ok, results}` for more."
-  @spec call(atom(), [term()]) :: answer()
+  @spec call(atom(), [term()]) :: :ok | {:ok, term()} | GpuEvent.error()
   def call(name, values) do
     with {:ok, functions} <- Loader.functions(),
-         do: answer(name, invoke(name, functions, encode(name, values, functions)))
+         arguments = encode(parameters(name), values, functions),
+         do: answer(name, invoke(name, functions, arguments))
   end
-
-  @doc "Begins a call that can block. The process gets `{tag, outcome}`, which `answer/2` reads."
-  @spec start(atom(), [term()], term()) :: :ok
-  def start(name, values, tag) do
-    {:ok, functions} = Loader.functions()
-    arguments = encode(name, values, functions)
-    submit(lane(name, arguments), tag, functions[name], arguments)
-  end
-
-  @spec answer(atom(), NIF.result() | :no_thread | :badarg) :: answer()
-  def answer(name, {0, afterwards, _}),
-    do: name |> parameters() |> decode(afterwards) |> results()
-
-  def answer(_name, {status, _, message}), do: error(Codec.name(:error, status), message)
-  def answer(name, :no_thread), do: error(:out_of_memory, "#{name}: cannot start a thread")
-  def answer(name, :badarg), do: raise(ArgumentError, "#{name} cannot take these arguments")
 
   @doc "As `call/2`, for a function with one result, which goes through `fun`."
   @spec get(atom(), [term()], (term() -> value)) :: value | GpuEvent.error() when value: term()
@@ -73,30 +59,30 @@ defmodule GpuEvent.Native do
 
       lane ->
         tag = make_ref()
-        submit(lane, tag, functions[name], arguments)
-        receive do: ({^tag, outcome} -> outcome)
+
+        if NIF.submit(lane, tag, functions[name], arguments),
+          do: receive(do: ({^tag, outcome} -> outcome)),
+          else: :no_thread
     end
   end
 
-  defp submit(lane, tag, function, arguments) do
-    unless NIF.submit(lane, tag, function, arguments), do: send(self(), {tag, :no_thread})
-    :ok
-  end
+  defp answer(name, {0, afterwards, _}), do: parameters(name) |> decode(afterwards) |> results()
+  defp answer(_name, {status, _, message}), do: error(Codec.name(:error, status), message)
+  defp answer(name, :no_thread), do: error(:out_of_memory, "#{name}: cannot start a thread")
+  defp answer(name, :badarg), do: raise(ArgumentError, "#{name} cannot take these arguments")
 
-  # A timeout of 0 only polls, and must not queue behind waits.
+  # A timeout of 0 does not wait for the GPU, and must not queue behind calls that do.
   defp lane(:evt_synchronize_for, [_event, 0]), do: :never
   defp lane(:evt_synchronize_any, [_events, count, 0, _index]), do: poll_lane(count)
   defp lane(:evt_synchronize_all, [_events, count, 0]), do: poll_lane(count)
   defp lane(:evt_stream_synchronize_for, [_stream, 0]), do: :driver
-  defp lane(name, _arguments) when name in @long, do: :driver
+  defp lane(:evt_trace_write, [_trace, _path, 0]), do: :read
+  defp lane(name, _arguments) when name in @long or name in @trace_reads, do: :read
   defp lane(name, _arguments), do: ABI.blocking(name)
 
-  defp poll_lane(count), do: if(count <= @most_quick_polls, do: :never, else: :driver)
+  defp poll_lane(count), do: if(count <= @most_quick_polls, do: :never, else: :read)
 
   defp parameters(name), do: Map.fetch!(ABI.functions(), name)
-
-  defp encode(name, values, functions) when is_atom(name),
-    do: encode(parameters(name), values, functions)
 
   defp encode([], [], _functions), do: []
 

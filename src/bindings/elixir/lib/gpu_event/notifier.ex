@@ -7,9 +7,8 @@ defmodule GpuEvent.Notifier do
   # monitor of the caller, whose exit cancels the wait.
 
   use GenServer
-  alias GpuEvent.{Codec, Native, NIF, Watchers}
+  alias GpuEvent.{Codec, Native, NIF, Target, Watchers}
 
-  @type target :: {:event, reference()} | {:stream, reference() | nil}
   @type mode :: :any | :all
 
   @batch 64
@@ -19,7 +18,7 @@ defmodule GpuEvent.Notifier do
   def start_link(_arg), do: GenServer.start_link(__MODULE__, nil, name: __MODULE__)
 
   @doc "Returns once the watch is in place, so that it does not cover later work."
-  @spec watch(target()) :: {:ok, reference()} | GpuEvent.error()
+  @spec watch(Target.t()) :: {:ok, reference()} | GpuEvent.error()
   def watch(target), do: request(server(), :watch, [target], :all)
 
   @doc "Gives the wait's result if it came first, else nil."
@@ -36,10 +35,10 @@ defmodule GpuEvent.Notifier do
   end
 
   @doc """
-  Takes events, or one stream. The result is an index for `:any`. Never-recorded events are skipped,
-  unless all are.
+  Takes events, or one stream or context. The result is an index for `:any`. Never-recorded events
+  are skipped, unless all are.
   """
-  @spec await([target(), ...], mode(), timeout()) :: :ok | non_neg_integer() | GpuEvent.error()
+  @spec await([Target.t(), ...], mode(), timeout()) :: :ok | non_neg_integer() | GpuEvent.error()
   def await(targets, mode, timeout) do
     server = server()
     monitor = Process.monitor(server)
@@ -59,10 +58,6 @@ defmodule GpuEvent.Notifier do
       Process.demonitor(monitor, [:flush])
     end
   end
-
-  @spec poll(target()) :: :ok | GpuEvent.error()
-  def poll({:event, ref}), do: Native.call(:evt_synchronize_for, [ref, 0])
-  def poll({:stream, ref}), do: Native.call(:evt_stream_synchronize_for, [ref, 0])
 
   defp server do
     with nil <- Process.whereis(__MODULE__) do
@@ -86,17 +81,14 @@ defmodule GpuEvent.Notifier do
   # `watches` keeps a tag until the library has completed it, cancelled or not. It also holds the
   # target, since collecting a wrapped one would cancel the watch.
   #
-  # To watch a stream is a driver call, which blocks while the stream's queue is full. A worker makes
-  # it, for one wait of each stream at a time. `lines` holds each such stream's other waits.
+  # To watch a stream or a context is a driver call, which blocks while a queue is full. So another
+  # process places such a watch, one at a time for each target, and `lines` holds that target's
+  # other waits. Waits that time out then cannot use up the NIF's threads.
   @impl true
   def init(nil) do
-    Process.flag(:trap_exit, true)
     Watchers.cancel_all()
     {:ok, %{notifier: nil, fd: nil, waits: %{}, watches: %{}, lines: %{}}}
   end
-
-  @impl true
-  def terminate(_reason, _state), do: Watchers.cancel_all()
 
   @impl true
   def handle_call({:add, _, _, _} = request, from, %{notifier: nil} = state) do
@@ -114,16 +106,16 @@ defmodule GpuEvent.Notifier do
     state = put_in(state.waits[ref], %{caller: caller, mode: mode, tags: %{}})
 
     case {targets, purpose} do
-      {[{:stream, _} = stream], :watch} ->
-        {:noreply, line_up(state, stream, {ref, from})}
-
-      # The caller's timeout runs also while the driver blocks.
-      {[{:stream, _} = stream], :await} ->
-        {:reply, {:ok, ref}, line_up(state, stream, {ref, nil})}
-
-      _events ->
+      {[{:event, _} | _], _} ->
         {result, state} = watch_events(state, ref, Enum.with_index(targets), nil)
-        {:noreply, placed(state, {ref, from}, result, purpose)}
+        {:noreply, reply(state, {ref, from}, result, purpose)}
+
+      {[target], :watch} ->
+        {:noreply, line_up(state, target, {ref, from})}
+
+      # An early reply lets the caller's timeout run while the driver blocks.
+      {[target], :await} ->
+        {:reply, {:ok, ref}, line_up(state, target, {ref, nil})}
     end
   end
 
@@ -136,32 +128,31 @@ defmodule GpuEvent.Notifier do
     {:noreply, Enum.reduce(completions, state, &complete/2)}
   end
 
-  def handle_info({{:placed, stream, {ref, from} = waiter, tag}, outcome}, state) do
-    result = Native.answer(:evt_notifier_watch_stream, outcome)
+  def handle_info({:placed, target, {ref, from} = waiter, tag, result}, state) do
     state = if result == :ok, do: state, else: %{state | watches: Map.delete(state.watches, tag)}
     # If the wait was dropped meanwhile, that came too early to cancel this watch.
     unless state.waits[ref], do: Native.call(:evt_notifier_cancel, [state.notifier, tag])
 
     state =
       cond do
-        from -> placed(state, waiter, result, :watch)
+        from -> reply(state, waiter, result, :watch)
         result != :ok and is_map_key(state.waits, ref) -> finish(state, ref, result)
         true -> state
       end
 
-    {:noreply, watch_next(state, stream)}
+    {:noreply, watch_next(state, target)}
   end
 
   def handle_info({:DOWN, ref, :process, _, _}, state), do: {:noreply, drop(state, ref)}
   def handle_info(_other, state), do: {:noreply, state}
 
-  defp placed(state, {ref, {caller, _} = from}, :ok, purpose) do
+  defp reply(state, {ref, {caller, _} = from}, :ok, purpose) do
     if purpose == :watch and is_map_key(state.waits, ref), do: Watchers.add(ref, caller)
     GenServer.reply(from, {:ok, ref})
     state
   end
 
-  defp placed(state, {ref, from}, error, _purpose) do
+  defp reply(state, {ref, from}, error, _purpose) do
     GenServer.reply(from, error)
     drop(state, ref)
   end
@@ -169,35 +160,38 @@ defmodule GpuEvent.Notifier do
   defp watch_events(state, ref, [], skipped),
     do: {if(state.waits[ref].tags == %{}, do: skipped, else: :ok), state}
 
-  defp watch_events(state, ref, [{{:event, handle} = event, index} | rest], skipped) do
+  defp watch_events(state, ref, [{event, index} | rest], skipped) do
     tag = System.unique_integer([:positive])
 
-    case Native.call(:evt_notifier_watch, [state.notifier, handle, tag]) do
+    case Target.watch(event, state.notifier, tag) do
       :ok -> state |> remember(ref, tag, event, index) |> watch_events(ref, rest, skipped)
       {:error, "EVT_ERROR_NOT_RECORDED" <> _} = error -> watch_events(state, ref, rest, error)
       error -> {error, state}
     end
   end
 
-  defp line_up(%{lines: lines} = state, stream, waiter) when is_map_key(lines, stream),
-    do: update_in(state.lines[stream], &:queue.in(waiter, &1))
+  defp line_up(%{lines: lines} = state, target, waiter) when is_map_key(lines, target),
+    do: update_in(state.lines[target], &:queue.in(waiter, &1))
 
-  defp line_up(state, stream, waiter),
-    do: watch_next(put_in(state.lines[stream], :queue.from_list([waiter])), stream)
+  defp line_up(state, target, waiter),
+    do: watch_next(put_in(state.lines[target], :queue.from_list([waiter])), target)
 
-  defp watch_next(state, {:stream, handle} = stream) do
-    case :queue.out(state.lines[stream]) do
+  defp watch_next(%{notifier: notifier} = state, target) do
+    case :queue.out(state.lines[target]) do
       {:empty, _} ->
-        %{state | lines: Map.delete(state.lines, stream)}
+        %{state | lines: Map.delete(state.lines, target)}
 
       {{:value, {ref, _} = waiter}, rest} when is_map_key(state.waits, ref) ->
-        tag = System.unique_integer([:positive])
-        values = [state.notifier, handle, tag]
-        Native.start(:evt_notifier_watch_stream, values, {:placed, stream, waiter, tag})
-        remember(put_in(state.lines[stream], rest), ref, tag, stream, 0)
+        {server, tag} = {self(), System.unique_integer([:positive])}
+
+        spawn_link(fn ->
+          send(server, {:placed, target, waiter, tag, Target.watch(target, notifier, tag)})
+        end)
+
+        remember(put_in(state.lines[target], rest), ref, tag, target, 0)
 
       {_dropped, rest} ->
-        watch_next(put_in(state.lines[stream], rest), stream)
+        watch_next(put_in(state.lines[target], rest), target)
     end
   end
 
@@ -228,7 +222,7 @@ defmodule GpuEvent.Notifier do
   # A completion has no message, but a lasting failure repeats itself with one.
   defp failure(completion, target) do
     status = Codec.name(:error, completion.status)
-    repeated = poll(target)
+    repeated = Target.poll(target)
 
     if GpuEvent.status(repeated) == status,
       do: repeated,

@@ -1,7 +1,7 @@
 defmodule GpuEvent.Watchers do
   @moduledoc false
   # The processes that `GpuEvent.watch/1` still owes a message. The table is the application's, so
-  # that if the notifier is killed, the next one can tell them.
+  # that it outlives the notifier: the next one tells them, or else the application as it stops.
 
   alias GpuEvent.Native
 

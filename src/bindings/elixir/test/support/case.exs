@@ -50,6 +50,7 @@ defmodule GpuEvent.Case do
     ebin = Application.app_dir(:gpuevent, "ebin")
 
     command = [
+      "--kill-after=5",
       "20",
       "elixir",
       "-pa",

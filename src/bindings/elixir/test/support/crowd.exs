@@ -1,14 +1,14 @@
 defmodule GpuEvent.Crowd do
   @moduledoc false
-  # More blocked processes than the node has schedulers, or the package threads for waits.
+  # More blocked processes than the node has schedulers, or any lane of the NIF has threads.
 
   alias GpuEvent.{Loader, NIF}
 
-  @size 40
+  @size 70
 
   @doc """
   Runs `fun` in many tasks, and gives them once each has called the library's function `name`.
-  Raises unless all of them then sleep, and the node can still read a file.
+  Raises unless all of them then sleep or end, and the node can still read a file.
   """
   def block(name, fun) do
     {:ok, %{^name => function}} = Loader.functions()
@@ -34,7 +34,7 @@ defmodule GpuEvent.Crowd do
 
   defp await_sleep(pid, tries) do
     case Process.info(pid, :status) do
-      {:status, :waiting} -> :ok
+      status when status in [{:status, :waiting}, nil] -> :ok
       {:status, _} when tries > 0 -> with :ok <- Process.sleep(5), do: await_sleep(pid, tries - 1)
       other -> raise "a task should be asleep, but its status is #{inspect(other)}"
     end

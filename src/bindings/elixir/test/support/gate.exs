@@ -1,12 +1,13 @@
 defmodule GpuEvent.Gate do
   @moduledoc false
-  # Holds a stream's later work back until `open/1` or the end of the test. The host backend has no
-  # gate, so there it is a delay that outlasts the test and cannot be opened.
+  # Holds a stream's later work back until `open/1`, the end of the test or a time limit. The host
+  # backend has no gate, so there it is a delay that outlasts the test and cannot be opened.
 
   alias GpuEvent.{Context, Driver, Stream}
 
   @page_size 4096
   @device_map 2
+  @limit_ms 15_000
 
   def close(stream), do: close(stream, Context.info(Stream.context(stream)).backend)
 
@@ -26,6 +27,7 @@ defmodule GpuEvent.Gate do
     offset = 4 * :atomics.add_get(used, 1, 1)
     true = offset < @page_size
     Driver.store(page + offset, 0)
+    {:ok, _} = :timer.apply_after(@limit_ms, __MODULE__, :open, [page + offset])
     on_device = Driver.call(stream, "cuMemHostGetDevicePointer_v2", [:out, page, 0])
 
     Driver.call(stream, "cuStreamWaitValue32_v2", [
