@@ -4,12 +4,11 @@ defmodule GpuEvent.NodeTest do
 
   test "a missing, wrong or old library is explained, and a failure is not remembered", context do
     old = stand_in(context.scratch, "old", 0x000900)
+    [real] = Regex.run(~r"/.*/libgpuevent\.so.*", File.read!("/proc/self/maps"))
 
     output =
       run_node("""
-      real = System.get_env("GPUEVENT_LIBRARY", "")
-
-      for file <- ["/nowhere/lib.so", "libm.so.6", "#{old}", real] do
+      for file <- ["/nowhere/lib.so", "libm.so.6", "#{old}", "#{real}"] do
         System.put_env("GPUEVENT_LIBRARY", file)
         IO.inspect(GpuEvent.version())
       end
