@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
@@ -12,14 +13,20 @@ OLDEST_PYTHON = (3, 10)
 # Free-threaded Python has no stable ABI, so there the module is built for one version.
 STABLE_ABI = not sysconfig.get_config_var("Py_GIL_DISABLED")
 FILE_NAME = "_native" + (".abi3.so" if STABLE_ABI else sysconfig.get_config_var("EXT_SUFFIX"))
+COMPILER = shlex.split(os.environ.get("CC", "cc"))
+PYTHON_HEADERS = Path(sysconfig.get_path("include"))
 
 
-def compile_module(project: Path, output: Path) -> None:
+def compile_module(
+    project: Path,
+    output: Path,
+    compiler: Sequence[str] = COMPILER,
+    python_headers: Path = PYTHON_HEADERS,
+) -> None:
     """It links to neither Python nor the library, so one command is the whole build."""
-    python_headers = Path(sysconfig.get_path("include"))
     if not (python_headers / "Python.h").exists():
         raise SystemExit(f"{python_headers} has no Python.h; install python3-dev or its equivalent")
-    command = shlex.split(os.environ.get("CC", "cc"))
+    command = list(compiler)
     command += ["-std=gnu11", "-O2", "-Wall", "-Wextra", "-shared", "-fPIC", "-fvisibility=hidden"]
     command += ["-I", str(project / "include"), "-isystem", str(python_headers)]
     if STABLE_ABI:

@@ -4,6 +4,7 @@ meson-python would do neither: its sdist cannot hold sources from above this fol
 to build a stable-ABI package on free-threaded Python.
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 import build_module
 
 SONAME = "libgpuevent.so.1"
+MANYLINUX = "manylinux_2_28"
 SDIST_FOLDER = "library"
 NOT_THE_LIBRARY = {"bindings", "cli"}
 
@@ -39,17 +41,29 @@ class LibraryHook(BuildHookInterface):  # type: ignore[type-arg, unused-ignore]
             shutil.copy(build_library(project, folder / "build"), package / "gpuevent" / SONAME)
             return
         module = folder / build_module.FILE_NAME
-        build_module.compile_module(project, module)
-        library = build_library(project, folder / "build")
+        if portable := os.environ.get("GPUEVENT_PORTABLE"):
+            library, platform = use_portable_build(Path(portable), project, module)
+        else:
+            build_module.compile_module(project, module)
+            library = build_library(project, folder / "build")
+            platform = sysconfig.get_platform().replace("-", "_")
         build_data["force_include"][str(module)] = f"gpuevent/{module.name}"
         build_data["force_include"][str(library)] = f"gpuevent/{SONAME}"
         build_data["extra_metadata"][str(project / "LICENSE")] = "LICENSE"
         build_data["pure_python"] = False
-        build_data["tag"] = wheel_tag()
+        build_data["tag"] = wheel_tag(platform)
 
 
-def wheel_tag() -> str:
-    platform = sysconfig.get_platform().replace("-", "_")
+def use_portable_build(native: Path, project: Path, module: Path) -> tuple[Path, str]:
+    """Compiles the module with a release's tools. Gives that release's library and platform."""
+    if not build_module.STABLE_ABI:
+        raise SystemExit("a release's wheel cannot be built with free-threaded Python")
+    headers = native / "python/include/python{}.{}".format(*build_module.OLDEST_PYTHON)
+    build_module.compile_module(project, module, [str(native / "cc"), "-s"], headers)
+    return native / SONAME, f"{MANYLINUX}_{native.name}"
+
+
+def wheel_tag(platform: str) -> str:
     if build_module.STABLE_ABI:
         return "cp{}{}-abi3-".format(*build_module.OLDEST_PYTHON) + platform
     python = "cp" + sysconfig.get_config_var("py_version_nodot")
