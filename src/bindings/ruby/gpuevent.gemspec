@@ -10,11 +10,18 @@ Gem::Specification.new do |spec|
   spec.license = 'MIT'
   spec.required_ruby_version = '>= 3.1'
   spec.metadata['rubygems_mfa_required'] = 'true'
-
-  # A library copied here before the build goes into the gem, which is then for this platform only.
-  library = Dir.glob('lib/gpuevent/libgpuevent.so.1', base: __dir__)
-  spec.platform = Gem::Platform::CURRENT unless library.empty?
-  spec.files = Dir.glob(%w[lib/**/*.rb sig/*.rbs README.md LICENSE], base: __dir__) + library
-
+  spec.files = Dir.glob(%w[lib/**/*.rb sig/*.rbs examples/*.rb README.md LICENSE], base: __dir__)
   spec.add_dependency 'ffi', '~> 1.15'
+
+  # A library copied here goes into the gem, which is then for this platform only. Without one,
+  # installing has to get it.
+  library = 'lib/gpuevent/libgpuevent.so.1'
+  if File.exist?(File.join(__dir__, library))
+    spec.platform = Gem::Platform::CURRENT
+    spec.files += [library]
+  else
+    spec.files += ['ext/library_build.rb']
+    spec.extensions = ['ext/Rakefile']
+    spec.add_dependency 'rake', '>= 13'
+  end
 end

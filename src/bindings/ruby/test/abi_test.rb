@@ -21,7 +21,7 @@ class AbiTest < GpuEventTest
   end
 
   def test_the_signatures_name_every_backend_and_state
-    signatures = File.read("#{ROOT}/sig/gpuevent.rbs")
+    signatures = File.read("#{GEM}/sig/gpuevent.rbs")
     { 'backend' => /type backend = (.*)/, 'state' => /def state: (.*)/ }.each do |family, pattern|
       members = DESCRIPTION[:constants].select { _1[:family] == family }.map { _1[:member] }
       assert_equal members.sort, signatures[pattern, 1].scan(/:(\w+)/).flatten.sort
@@ -30,7 +30,7 @@ class AbiTest < GpuEventTest
 
   def test_the_version_and_the_licence_are_the_projects
     assert_equal DESCRIPTION[:library_version], GpuEvent::VERSION
-    assert_equal File.read("#{ROOT}/../../../LICENSE"), File.read("#{ROOT}/LICENSE")
+    assert_equal File.read("#{ROOT}/../../../LICENSE"), File.read("#{GEM}/LICENSE")
   end
 
   # On a stand-in for the library, whose functions each say whether they have the GVL.
@@ -77,7 +77,7 @@ class AbiTest < GpuEventTest
 
   def test_the_library_is_looked_for_in_order
     Dir.mktmpdir do |dir|
-      FileUtils.cp_r("#{ROOT}/lib", dir)
+      FileUtils.cp_r("#{GEM}/lib", dir)
       named, loaded, bundled, system = %w[named loaded lib/gpuevent system].map { copy_library("#{dir}/#{_1}") }
       env = { 'LD_LIBRARY_PATH' => ["#{dir}/system", *ENV.fetch('LD_LIBRARY_PATH', nil)].join(':') }
       found = lambda { |first, file|

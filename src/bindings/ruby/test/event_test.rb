@@ -23,12 +23,37 @@ class EventTest < GpuEventTest
   end
 
   def test_flags_are_symbols_arrays_or_integers
-    timed = [[], [:DEFAULT], [:BLOCKING_SYNC], [0], [[]], [:SPIN_SYNC]]
-    untimed = [[:DISABLE_TIMING], %i[BLOCKING_SYNC DISABLE_TIMING], [%i[DEFAULT DISABLE_TIMING]], [3], [1, [2]]]
+    timed = [[], [:DEFAULT], [:BLOCKING_SYNC], [0], [[]], [:SPIN_SYNC], %i[default spin_sync]]
+    untimed = [[:DISABLE_TIMING], %i[BLOCKING_SYNC DISABLE_TIMING], [%i[DEFAULT DISABLE_TIMING]], [3], [1, [2]],
+               [:disable_timing], %i[blocking_sync DISABLE_TIMING]]
     make = ->(flags) { Event.create(*flags).record(stream).synchronize }
     timed.map(&make).each { assert_equal 0, Event.elapsed_time(_1, _1) }
     untimed.map(&make).each { |event| assert_status(:TIMING_DISABLED) { Event.elapsed_time(event, event) } }
     assert_status(:INVALID_ARGUMENT) { Event.create(1 << 20) }
+  end
+
+  def test_new_takes_what_create_and_open_take
+    assert_predicate GpuEvent, :available?
+    context = Context.new(:host, device: 0)
+    queue = Stream.new(:non_blocking, priority: -1, context:)
+    event = Event.new(:disable_timing, context:).record(queue)
+    assert_equal :host, queue.wait_event(event, :external).synchronize.context.info.backend
+    assert_status(:TIMING_DISABLED) { Event.elapsed_time(event, event) }
+    assert_predicate Trace.new(label: 'mine', &:itself), :destroyed?
+    Class.new(Event).then { assert_instance_of _1, _1.new }
+  end
+
+  def test_only_a_non_blocking_stream_lets_the_default_one_pass
+    needs_cuda
+    assert_equal %w[true true TIMEOUT TIMEOUT], run_ruby(<<~RUBY).split
+      require 'support/gate'
+      { non_blocking: 10, NON_BLOCKING: 10, default: 0.02, DEFAULT: 0.02 }.each do |flag, timeout|
+        gate = Gate.new(stream = GpuEvent::Stream.new(flag))
+        puts((GpuEvent::Event.new.record.synchronize(timeout:).query rescue $!.status))
+        gate.open
+        stream.synchronize(timeout: 10).destroy
+      end
+    RUBY
   end
 
   def test_zero_and_nil_mean_the_default_stream
@@ -135,6 +160,8 @@ class EventTest < GpuEventTest
       /null byte/ => [ArgumentError, -> { stream.name = "a\0b" }],
       /native handle/ => [ArgumentError, -> { Stream.wrap(-1) }],
       /:metal/ => [ArgumentError, -> { Context.open(:metal) }],
+      /:vulkan/ => [ArgumentError, -> { GpuEvent.available?(:vulkan) }],
+      /not -2/ => [ArgumentError, -> { GpuEvent.time(stream, timeout: -2) { flunk } }],
       /cannot dump/ => [TypeError, -> { Marshal.dump(event) }] }.each do |words, (kind, call)|
       assert_match words, assert_raises(kind, &call).message
     end

@@ -13,6 +13,12 @@ class MeasureTest < GpuEventTest
     assert_operator ms, :<, (now - before) * 1010
   end
 
+  def test_time_obeys_its_timeout
+    assert_operator GpuEvent.time(stream, timeout: PATIENCE) { stream.delay(0.002) }, :>, 1.9
+    holding = held
+    assert_status(:TIMEOUT) { GpuEvent.time(holding, timeout: 0.03) { nil } }
+  end
+
   def test_a_bench_measures_a_delay
     result = GpuEvent.bench(stream) { stream.delay(0.002) }
     assert_measures 2, result

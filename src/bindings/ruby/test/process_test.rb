@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require 'json'
 require 'test_helper'
 
 # What needs a process of its own: fork, exit, IPC and process-wide switches.
@@ -7,10 +8,35 @@ class ProcessTest < GpuEventTest
   def test_the_readme_example_runs
     needs_device
     Dir.mktmpdir do |dir|
-      example = File.read("#{ROOT}/README.md")[/```ruby\n(.*?)```/m, 1]
+      example = File.read("#{GEM}/README.md")[/```ruby\n(.*?)```/m, 1]
       assert_includes run_ruby("Dir.chdir('#{dir}')\n#{example}"), 'median'
       assert_path_exists "#{dir}/trace.json"
     end
+  end
+
+  def test_the_kernel_example_times_awaits_and_traces_its_kernel
+    needs_device
+    needs_cuda
+    Dir.mktmpdir do |dir|
+      output = run_ruby("ARGV << '#{dir}/steps.json'; load '#{GEM}/examples/time_kernel.rb'")
+      assert_operator Float(output[/1 ms kernel: (\S+) ms/, 1]), :>, 0.99
+      assert_in_delta 100, Float(output[/100 us kernel: median (\S+) us/, 1]), 10
+      assert_includes output, 'awaited a 50 ms kernel: complete'
+      zones = output.scan(/^zone step (\d): (\S+) ms/).map { |tag, ms| [Integer(tag), Float(ms)] }
+      assert_equal [1, 2, 3], zones.map(&:first)
+      zones.each { |tag, ms| assert_operator ms, :>, tag * 0.99 }
+      assert_equal(3, JSON.load_file("#{dir}/steps.json")['traceEvents'].count { _1['ph'] == 'X' })
+    end
+  end
+
+  def test_other_ractors_are_refused_and_can_be_sent_results
+    assert_equal %w[true true], run_ruby(<<~RUBY, { 'GPUEVENT_BACKEND' => 'host' }).split
+      require 'gpuevent'
+      Warning[:experimental] = false
+      result = ->(ractor) { ractor.respond_to?(:value) ? ractor.value : ractor.take }
+      p result.call(Ractor.new { GpuEvent::Stream.new rescue $!.is_a?(Ractor::Error) })
+      p result.call(Ractor.new(GpuEvent.devices) { |devices| devices[0].backend == :host })
+    RUBY
   end
 
   def test_requiring_starts_nothing_so_a_forked_worker_can
@@ -129,6 +155,14 @@ class ProcessTest < GpuEventTest
     assert_match(/\ANO_DRIVER .*no\.so/, run_ruby(<<~RUBY, env))
       require 'gpuevent'
       GpuEvent::Event.create rescue puts [$!.status, $!.message].join(' ')
+    RUBY
+  end
+
+  def test_available_answers_without_raising
+    env = { 'GPUEVENT_BACKEND' => nil, 'GPUEVENT_CUDA_LIBRARY' => "#{ROOT}/no.so" }
+    assert_equal '[false, false, true, true]', run_ruby(<<~RUBY, env.merge('GPUEVENT_OPENCL_LIBRARY' => 'disabled'))
+      require 'gpuevent'
+      p [GpuEvent.available?, *%i[opencl host auto].map { GpuEvent.available?(_1) }]
     RUBY
   end
 

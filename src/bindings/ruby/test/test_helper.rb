@@ -12,6 +12,7 @@ class GpuEventTest < Minitest::Test
   include GpuEvent
 
   ROOT = File.expand_path('..', __dir__)
+  GEM = File.dirname(GpuEvent.const_source_location(:VERSION).first, 3) # ROOT, unless the gem is installed
   PATIENCE = Gate::PATIENCE
   NO_DEVICE = %i[NO_DRIVER STUB_DRIVER DRIVER_TOO_OLD NO_DEVICE].freeze
 
@@ -50,7 +51,7 @@ class GpuEventTest < Minitest::Test
   def assert_status(status, &) = assert_raises(Error, &).tap { assert_equal status, _1.status, _1.message }
 
   # A Ruby process that is killed if it outlasts our patience. nil unsets a variable.
-  def child(script, env = {}, lib: "#{ROOT}/lib")
+  def child(script, env = {}, lib: "#{GEM}/lib")
     command = ['ruby', "-I#{lib}", "-I#{ROOT}/test", '-e', "$stdout.sync = true\n#{script}"]
     Open3.popen2e(env, *command) do |input, output, process|
       Timeout.timeout(PATIENCE * 1.5) { yield input, output, process }

@@ -141,6 +141,15 @@ class TraceTest < GpuEventTest
     assert_output('', /null byte/) { Trace.create { |other| other.zone("\0") { nil } } }
   end
 
+  def test_a_zone_past_the_limit_on_names_runs_its_block
+    limit = GpuEvent.const_get(:ABI)::MAX_TRACE_NAMES
+    Stream.create(context: Context.open(:host)) do |queue|
+      names = Array.new(limit + 2) { "name #{_1}" }
+      assert_output('', ONE_WARNING) { assert_equal(names, names.map { |name| trace.zone(name, queue) { name } }) }
+    end
+    assert_equal [limit, 2], [trace.counts.names, trace.counts.dropped]
+  end
+
   def test_an_eviction_is_counted_and_warned_of_once
     @trace = Trace.create(in_flight_zones: 4)
     nest = ->(depth) { depth.zero? ? :ran : trace.zone('crowd', stream) { nest.call(depth - 1) } }

@@ -1,5 +1,6 @@
 # frozen_string_literal: true
 
+require_relative 'context_stack'
 require_relative 'handle'
 
 # Backends, devices and contexts.
@@ -40,6 +41,11 @@ module GpuEvent
     end
   end
 
+  # Whether the backend has a device to work on. It starts the driver. ::backend_info says why not.
+  def self.available?(backend = nil)
+    Native.evt_device_count(Backends.number(backend), FFI::MemoryPointer.new(:int32)) == Calls::OK
+  end
+
   # The owner of streams and events on one device.
   #
   # #synchronize with a timeout, Event#record and GpuEvent.time cover the work on all its streams. On
@@ -52,6 +58,8 @@ module GpuEvent
         number = Backends.number(backend)
         make(block) { |out| Native.evt_context_open(number, Values.int32('device', device), out) }
       end
+
+      def new(...) = self.open(...)
 
       # The thread's current CUDA context, else the one given to ::default=, else device 0's.
       def default = Stream.default.context
@@ -77,16 +85,9 @@ module GpuEvent
 
     def info = Backends.describe(DeviceInfo, ABI::DeviceInfo) { Native.evt_context_info(handle, _1) }
 
-    # Makes it this thread's current CUDA context for the length of the block.
-    def current
-      pushed = handle
-      Calls.check(Native.evt_context_push(pushed))
-      begin
-        yield self
-      ensure
-        Calls.check(Native.evt_context_pop(pushed))
-      end
-    end
+    # Makes it the current CUDA context for the length of the block. Other threads do not see that,
+    # nor do the fibers that run while this one is waiting.
+    def current = ContextStack.of_this_thread.with(handle) { yield self }
 
     # Blocks until all the context's work is done, or raises TimeoutError.
     def synchronize(timeout: nil)

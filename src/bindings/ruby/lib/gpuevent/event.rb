@@ -6,16 +6,18 @@ require_relative 'wait'
 module GpuEvent
   # A point in a stream's work.
   class Event < Handle
-    FLAGS = ABI::EVENT.transform_keys(&:upcase).freeze
+    FLAGS = Values.in_both_cases(ABI::EVENT)
     private_constant :FLAGS
 
     class << self
-      # The flags are :DEFAULT, :BLOCKING_SYNC, :DISABLE_TIMING, :INTERPROCESS and :SPIN_SYNC, as
-      # symbols, arrays or integers.
+      # The flags are :default, :blocking_sync, :disable_timing, :interprocess and :spin_sync, as
+      # symbols in either case, arrays or integers.
       def create(*flags, context: nil, &block)
         bits = Values.flags(flags, FLAGS)
         make(block) { |out| Native.evt_create(Values.context(context), bits, out) }
       end
+
+      def new(...) = create(...)
 
       # Borrows a CUevent, or with an OpenCL context a cl_event, given as an address or an
       # FFI::Pointer. The flags say how it was made. It must live until #destroy.
@@ -76,7 +78,7 @@ module GpuEvent
     # The address of the CUevent, lent until #destroy; or of the current record's cl_event.
     def native = Calls.out(:uint64) { Native.evt_native(handle, _1) }
 
-    # Needs :INTERPROCESS. Keep the event for as long as other processes use it.
+    # Needs :interprocess. Keep the event for as long as other processes use it.
     def ipc_handle
       bytes = FFI::MemoryPointer.new(ABI::IPC_HANDLE_SIZE)
       Calls.check(Native.evt_ipc_export(handle, bytes))
@@ -115,14 +117,16 @@ module GpuEvent
 
     # The milliseconds that the work queued by the block takes. For short kernels, use ::bench.
     # Given a Context, it times the work on all its streams, and reads some microseconds high.
-    def time(stream = 0)
+    # The timeout is for the wait that follows the block.
+    def time(stream = 0, timeout: nil)
+      Values.timeout_ns(timeout) # refuses a bad one before any work is queued
       context = stream if stream.is_a?(Context)
       context = stream.context if stream.is_a?(Stream) # the default one may have no driver
       Event.create(context:) do |start|
         Event.create(context:) do |stop|
           start.record(stream)
           yield
-          Event.elapsed_time(start, stop.record(stream).synchronize)
+          Event.elapsed_time(start, stop.record(stream).synchronize(timeout:))
         end
       end
     end

@@ -7,7 +7,9 @@ module GpuEvent
   # Owns one library handle, until #destroy or garbage collection.
   class Handle
     class << self
-      private :new
+      # A public class's `new` takes what its users know, and `adopt` takes the handle.
+      alias adopt new
+      private :adopt, :new
 
       private
 
@@ -15,7 +17,7 @@ module GpuEvent
       # destroys it afterwards, and returns the block's value.
       def make(user_block = nil, &)
         # An interrupt between the call and the finalizer would leak the handle.
-        object = Thread.handle_interrupt(Object => :never) { new(Calls.out(:uint64, &)) }
+        object = Thread.handle_interrupt(Object => :never) { adopt(Calls.out(:uint64, &)) }
         return object unless user_block
 
         begin

@@ -73,7 +73,7 @@ module GpuEvent
 
       begin
         @reading = true
-        Thread.handle_interrupt(Object => :never) { deliver } if @io.wait_readable(seconds)
+        Thread.handle_interrupt(Object => :never) { deliver } if readable_within?(seconds)
         true
       ensure
         @reading = false
@@ -93,6 +93,23 @@ module GpuEvent
     end
 
     private
+
+    # Before 2.6.4, Async takes a task's `with_timeout` for the end of `wait_readable`, and swallows
+    # the exception. It does raise it in a task that waits for another, so a child task reads.
+    def readable_within?(seconds)
+      task = old_async_task
+      return @io.wait_readable(seconds) unless task
+
+      (reader = task.async { @io.wait_readable(seconds) }).wait
+    ensure
+      reader&.stop
+    end
+
+    def old_async_task
+      return unless Fiber.current_scheduler && defined?(::Async::VERSION) && defined?(::Async::Task)
+
+      ::Async::Task.current? if (::Async::VERSION.split('.').map(&:to_i) <=> [2, 6, 4]).negative?
+    end
 
     def deliver
       loop do

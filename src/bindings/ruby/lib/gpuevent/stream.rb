@@ -6,19 +6,21 @@ require_relative 'wait'
 module GpuEvent
   # A queue of GPU work.
   class Stream < Handle
-    FLAGS = { DEFAULT: 0, **ABI::STREAM.transform_keys(&:upcase) }.freeze
-    WAIT_FLAGS = { DEFAULT: 0, EXTERNAL: ABI::EXTERNAL }.freeze
+    FLAGS = Values.in_both_cases(default: 0, **ABI::STREAM)
+    WAIT_FLAGS = Values.in_both_cases(default: 0, external: ABI::EXTERNAL)
     private_constant :FLAGS, :WAIT_FLAGS
 
     class << self
-      # With :NON_BLOCKING it is not ordered with the default stream. A lower priority runs first.
+      # With :non_blocking it is not ordered with the default stream. A lower priority runs first.
       def create(*flags, priority: 0, context: nil, &block)
         arguments = [Values.context(context), Values.flags(flags, FLAGS), Values.int32('priority', priority)]
         make(block) { |out| Native.evt_stream_create(*arguments, out) }
       end
 
+      def new(...) = create(...)
+
       # The default context's default stream.
-      def default = new(0)
+      def default = adopt(0)
 
       # Borrows a CUstream, or with an OpenCL context a cl_command_queue, given as an address or an
       # FFI::Pointer. It must live until #destroy.
@@ -66,7 +68,7 @@ module GpuEvent
     end
 
     # Later work on this stream runs after the event, if that was ever recorded. In a graph capture,
-    # :EXTERNAL makes a node that waits for the real event at each replay.
+    # :external makes a node that waits for the real event at each replay.
     def wait_event(event, flags = 0)
       bits = Values.flags(flags, WAIT_FLAGS) | ABI::IF_RECORDED
       Calls.check(Native.evt_stream_wait_event(handle, Values.handle(event, Event), bits))

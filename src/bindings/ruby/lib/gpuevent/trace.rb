@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require_relative 'handle'
+require_relative 'subscription'
 require_relative 'trace_records'
 require_relative 'zone_guard'
 
@@ -23,6 +24,8 @@ module GpuEvent
         make(block) { |out| Native.evt_trace_create(options, out) }
       end
 
+      def new(...) = create(...)
+
       private
 
       def recorder_fields(stall, dump, survive_faults)
@@ -39,12 +42,30 @@ module GpuEvent
       super
       @guard = ZoneGuard.new(handle)
       @switch = { on: true } # not frozen when the trace is
+      @subscriptions = []
+    end
+
+    # Its subscriptions get the zones that have finished, and stop.
+    def destroy
+      @subscriptions.dup.each(&:stop)
+      nil
+    ensure
+      super
     end
 
     # Times the work that the block queues on the stream, without waiting for it, and returns the
     # block's value. In a graph capture it times each replay, and with `kernels` each kernel too.
     # It never raises: what cannot be traced is counted as dropped, and warned of once.
     def zone(name, stream = 0, tag: 0, kernels: false, &block) = @guard.around(name, stream, tag, kernels, &block)
+
+    # Calls the block with each Zone that finishes from now on, on a thread that looks for them every
+    # `interval` seconds. Returns the Subscription.
+    def on_zone(interval: 0.1, &block)
+      raise ArgumentError, 'on_zone needs a block' unless block
+
+      @subscriptions.reject!(&:stopped?)
+      Subscription.__send__(:new, self, interval, block).tap { @subscriptions << _1 }
+    end
 
     def enabled? = @switch[:on]
 

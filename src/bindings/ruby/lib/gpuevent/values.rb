@@ -45,6 +45,8 @@ module GpuEvent
       end
     end
 
+    def in_both_cases(flags) = flags.merge(flags.transform_keys(&:upcase)).freeze
+
     # Takes symbols, integers and arrays of them.
     def flags(given, known)
       [given].flatten.reduce(0) do |bits, flag|
