@@ -30,6 +30,7 @@
     X(cuStreamCreateWithPriority, cuStreamCreateWithPriority, 5050, (CUstream*, unsigned, int)) \
     X(cuStreamDestroy_v2, cuStreamDestroy, 4000, (CUstream)) \
     X(cuStreamGetCtx, cuStreamGetCtx, 9020, (CUstream, CUcontext*)) \
+    X(cuStreamGetFlags, cuStreamGetFlags, 5050, (CUstream, unsigned*)) \
     X(cuStreamGetId, cuStreamGetId, 12000, (CUstream, unsigned long long*)) \
     X(cuStreamGetPriority, cuStreamGetPriority, 5050, (CUstream, int*)) \
     X(cuStreamQuery, cuStreamQuery, 2000, (CUstream)) \

@@ -120,6 +120,15 @@ CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
+    ENTER(cuStreamGetFlags);
+    if (flags == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    StreamPtr stream;
+    TRY(find_stream(handle, stream));
+    *flags = stream->flags;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamGetId(CUstream handle, unsigned long long* id) {
     ENTER(cuStreamGetId);
     if (id == nullptr) return CUDA_ERROR_INVALID_VALUE;

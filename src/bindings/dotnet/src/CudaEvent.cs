@@ -9,6 +9,7 @@ public class CudaEvent : IDisposable
 {
     private Handle _handle;
     private CUevent _lent;
+    private bool _isKnownOffCuda;
 
     /// <summary>Creates a timed event, which takes its context from its first record.</summary>
     public CudaEvent()
@@ -28,6 +29,7 @@ public class CudaEvent : IDisposable
         Handle parent = GpuContext.HandleOf(context);
         parent.Check(Native.evt_create(parent.Value, (uint)flags, out nint created));
         _handle = new Handle(created, Handle.Kind.CudaEvent);
+        _isKnownOffCuda = context is { Backend: not GpuBackend.Cuda };
     }
 
     private CudaEvent(Handle handle, CUevent lent = default) => (_handle, _lent) = (handle, lent);
@@ -46,6 +48,10 @@ public class CudaEvent : IDisposable
         {
             Handle handle = _handle;
             handle.Check(Native.evt_native(handle.Value, out nint native));
+            if (handle.Lent?.Pointer != native)
+            {
+                LentPointer.Remember(handle, Handle.Kind.CudaEvent, native, BackendOfLent(handle));
+            }
             return _lent = new CUevent(native);
         }
         set
@@ -55,7 +61,7 @@ public class CudaEvent : IDisposable
             if (value != _lent || value == default)
             {
                 Interlocked.Exchange(ref _handle, Borrow(value, CUEventFlags.Default, null)).Dispose();
-                _lent = value;
+                (_lent, _isKnownOffCuda) = (value, false);
             }
         }
     }
@@ -76,7 +82,7 @@ public class CudaEvent : IDisposable
 
     /// <summary>Borrows an event that was made with <paramref name="flags"/>. It must outlive the result.</summary>
     public static CudaEvent Wrap(CUevent native, CUEventFlags flags = CUEventFlags.Default, GpuContext? context = null) =>
-        new(Borrow(native, flags, context), native);
+        new(Borrow(native, flags, context), native) { _isKnownOffCuda = context is { Backend: not GpuBackend.Cuda } };
 
     /// <summary>Opens another process's event from the 64 bytes of <see cref="ExportIpcHandle"/>.</summary>
     public static CudaEvent OpenIpcHandle(ReadOnlySpan<byte> handle, GpuContext? context = null)
@@ -129,17 +135,31 @@ public class CudaEvent : IDisposable
         handle.Check(Native.evt_record(handle.Value, 0));
     }
 
-    /// <summary>Records the event on someone else's CUDA stream.</summary>
-    public void Record(CUstream stream)
+    /// <summary>Records the event on someone else's CUDA stream, or on what <see cref="CudaStream.Stream"/> lent.</summary>
+    public void Record(CUstream stream) => Record(stream, CUEventRecordFlags.Default);
+
+    /// <summary>Records the event on another library's CUDA stream, given its pointer.</summary>
+    public void Record(nint stream, CUEventRecordFlags flags = CUEventRecordFlags.Default) => Record(new CUstream(stream), flags);
+
+    /// <inheritdoc cref="Record(CUstream)"/>
+    public void Record(CUstream stream, CUEventRecordFlags flags)
     {
         Handle handle = _handle;
         nint value = handle.Value;
         nint wrapped = 0;
         if (stream != CUstream.NullStream && stream != CUstream.LegacyStream)
         {
-            handle.Check(Native.evt_stream_wrap(0, stream.Pointer, out wrapped));
+            GpuContext? context = CudaStream.ContextToBorrowIn(stream);
+            if (context is null && _isKnownOffCuda)
+            {
+                throw new CudaException(
+                    GpuStatus.ContextMismatch,
+                    "the event is not CUDA's, and a bare pointer is taken for a CUDA stream; borrow a queue with new CudaStream(queue, context)");
+            }
+            Handle parent = GpuContext.HandleOf(context);
+            parent.Check(Native.evt_stream_wrap(parent.Value, stream.Pointer, out wrapped));
         }
-        GpuStatus status = Native.evt_record(value, wrapped);
+        GpuStatus status = Native.evt_record_with_flags(value, wrapped, (uint)flags);
         _ = Native.evt_stream_destroy(wrapped); // succeeds, and so leaves the last error alone
         handle.Check(status);
     }
@@ -229,10 +249,17 @@ public class CudaEvent : IDisposable
 
     private static Handle Borrow(CUevent native, CUEventFlags flags, GpuContext? context)
     {
+        LentPointer.CheckBackend(Handle.Kind.CudaEvent, native.Pointer, context?.Backend ?? GpuBackend.Cuda);
         Handle parent = GpuContext.HandleOf(context);
         parent.Check(Native.evt_wrap(parent.Value, native.Pointer, (uint)flags, out nint wrapped));
         return new Handle(wrapped, Handle.Kind.CudaEvent);
     }
+
+    // No call names an event's backend. But only CUDA and OpenCL lend events, and only CUDA can export one.
+    private static GpuBackend BackendOfLent(Handle handle) =>
+        Native.evt_ipc_export(handle.Value, stackalloc byte[Native.EVT_IPC_HANDLE_SIZE]) == GpuStatus.Unsupported
+            ? GpuBackend.OpenCL
+            : GpuBackend.Cuda;
 
     [MethodImpl(MethodImplOptions.AggressiveInlining)]
     private static unsafe double ElapsedMs(CudaEvent eventStart, CudaEvent eventEnd)

@@ -5,6 +5,12 @@ namespace GpuEvent;
 /// <summary>A failure of the library. The message says what failed, why, and what to do.</summary>
 public sealed class CudaException : Exception
 {
+    /// <summary>For a failure that this package finds itself.</summary>
+    internal CudaException(GpuStatus status, string message, int driverError = 0)
+        : this(status, driverError, null, message)
+    {
+    }
+
     private CudaException(GpuStatus status, int driverError, CUResult? code, string message)
         : base(message)
     {

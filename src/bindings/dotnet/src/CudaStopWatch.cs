@@ -19,12 +19,19 @@ public sealed class CudaStopWatch : IDisposable
     {
     }
 
+    /// <summary>Times another library's CUDA stream, given its pointer.</summary>
+    public CudaStopWatch(nint stream)
+        : this(new CUstream(stream))
+    {
+    }
+
     /// <summary>Times someone else's CUDA stream, or the default one, with events made by <paramref name="flags"/>.</summary>
     public CudaStopWatch(CUEventFlags flags, CUstream stream = default)
     {
         _native = stream;
-        StartEvent = new CudaEvent(flags);
-        StopEvent = new CudaEvent(flags);
+        GpuContext? context = CudaStream.ContextToBorrowIn(stream);
+        StartEvent = new CudaEvent(flags, context);
+        StopEvent = new CudaEvent(flags, context);
     }
 
     /// <summary>Times a stream of any backend.</summary>

@@ -7,6 +7,8 @@ namespace GpuEvent;
 [SuppressMessage("Naming", "CA1711", Justification = "ManagedCuda's name.")]
 public sealed class CudaStream : IDisposable
 {
+    private readonly CUStreamFlags? _createdWith;
+
     /// <summary>Creates a stream in the default context.</summary>
     public CudaStream()
         : this(0)
@@ -25,14 +27,42 @@ public sealed class CudaStream : IDisposable
         Handle parent = GpuContext.HandleOf(context);
         parent.Check(Native.evt_stream_create(parent.Value, (uint)flags, priority, out nint created));
         Handle = new Handle(created, Handle.Kind.CudaStream);
+        _createdWith = flags;
     }
 
-    /// <summary>Borrows a stream, which must outlive this object. Without a context it is a CUDA stream, in its own.</summary>
+    /// <summary>Borrows a stream, which must outlive this object. Someone else's OpenCL queue needs its context.</summary>
     public CudaStream(CUstream stream, GpuContext? context = null)
+        : this(stream, context ?? ContextToBorrowIn(stream), isOwner: false)
     {
+    }
+
+    /// <summary>Borrows a CUDA stream or, if <paramref name="isOwner"/>, takes it over and destroys it when released.</summary>
+    public CudaStream(CUstream stream, bool isOwner)
+        : this(stream, ContextToBorrowIn(stream), isOwner)
+    {
+    }
+
+    /// <summary>Borrows or takes over another library's CUDA stream, given its pointer.</summary>
+    public CudaStream(nint stream, bool isOwner = false)
+        : this(new CUstream(stream), isOwner)
+    {
+    }
+
+    private CudaStream(CUstream stream, GpuContext? context, bool isOwner)
+    {
+        GpuBackend backend = context?.Backend ?? GpuBackend.Cuda;
+        LentPointer.CheckBackend(Handle.Kind.CudaStream, stream.Pointer, backend);
+        if (isOwner && (backend != GpuBackend.Cuda || LentPointer.Find(Handle.Kind.CudaStream, stream.Pointer) is { HasOwner: true }))
+        {
+            throw new ArgumentException("Only a CUDA stream that no other CudaStream owns can be taken over.", nameof(isOwner));
+        }
         Handle parent = GpuContext.HandleOf(context);
         parent.Check(Native.evt_stream_wrap(parent.Value, stream.Pointer, out nint wrapped));
-        Handle = new Handle(wrapped, Handle.Kind.CudaStream);
+        Handle = new Handle(wrapped, Handle.Kind.CudaStream) { Adopted = isOwner && !stream.IsSpecial ? stream.Pointer : 0 };
+        if (isOwner || backend != GpuBackend.Cuda)
+        {
+            Remember(stream);
+        }
     }
 
     private CudaStream(Handle handle) => Handle = handle;
@@ -46,11 +76,32 @@ public sealed class CudaStream : IDisposable
         get
         {
             Handle.Check(Native.evt_stream_native(Handle.Value, out nint native));
+            if (Handle.Lent?.Pointer != native)
+            {
+                Remember(new CUstream(native));
+            }
             return new CUstream(native);
         }
     }
 
+    /// <summary>A number that tells the stream from the process's other live ones. On CUDA it is the driver's.</summary>
+    public ulong ID => Backend switch
+    {
+        GpuBackend.Cuda => CudaDriver.Ask(this, "cuStreamGetId"),
+        GpuBackend.OpenCL => (ulong)Stream.Pointer,
+        _ => (ulong)Handle.Value,
+    };
+
     internal Handle Handle { get; }
+
+    private GpuBackend Backend
+    {
+        get
+        {
+            using GpuContext context = GetContext();
+            return context.Backend;
+        }
+    }
 
     /// <summary>Makes later work on every waiter run after the work queued so far on every source.</summary>
     public static void WaitStreams(IEnumerable<CudaStream> waiters, IEnumerable<CudaStream> sources)
@@ -68,6 +119,16 @@ public sealed class CudaStream : IDisposable
     {
         Handle.Check(Native.evt_stream_context(Handle.Value, out nint context));
         return new GpuContext(context);
+    }
+
+    /// <summary>The priority after clamping. Only CUDA has priorities, so elsewhere it is 0.</summary>
+    public int GetPriority() => Backend == GpuBackend.Cuda ? (int)CudaDriver.Ask(this, "cuStreamGetPriority") : 0;
+
+    /// <summary>The flags that the stream was made with.</summary>
+    public CUStreamFlags GetFlags()
+    {
+        bool mustAsk = Backend == GpuBackend.Cuda && _createdWith is null && !Stream.IsSpecial;
+        return mustAsk ? (CUStreamFlags)CudaDriver.Ask(this, "cuStreamGetFlags") : _createdWith ?? CUStreamFlags.Default;
     }
 
     /// <summary>Names the stream's track in traces.</summary>
@@ -112,6 +173,9 @@ public sealed class CudaStream : IDisposable
         WaitEvent(borrowed);
     }
 
+    /// <summary>Makes later work on the stream run after another library's event, given its pointer.</summary>
+    public void WaitEvent(nint cuevent) => WaitEvent(new CUevent(cuevent));
+
     /// <summary>Queues work of a known length, up to a minute.</summary>
     public void Delay(TimeSpan duration) =>
         Handle.Check(Native.evt_stream_delay(Handle.Value, long.CreateSaturating((Int128)duration.Ticks * TimeSpan.NanosecondsPerTick)));
@@ -122,6 +186,19 @@ public sealed class CudaStream : IDisposable
         if (Handle != Handle.Default)
         {
             Handle.Dispose();
+        }
+    }
+
+    /// <summary>The context of an OpenCL queue that we have lent. Any other pointer is CUDA's, and needs none.</summary>
+    internal static GpuContext? ContextToBorrowIn(CUstream stream) => LentPointer.Find(Handle.Kind.CudaStream, stream.Pointer)?.QueueContext;
+
+    private void Remember(CUstream native)
+    {
+        if (!native.IsSpecial)
+        {
+            GpuBackend backend = Backend;
+            GpuContext? queueContext = backend == GpuBackend.OpenCL ? GetContext() : null;
+            LentPointer.Remember(Handle, Handle.Kind.CudaStream, native.Pointer, backend, queueContext, owns: _createdWith is not null || Handle.Adopted != 0);
         }
     }
 }

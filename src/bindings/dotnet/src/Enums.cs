@@ -66,6 +66,17 @@ public enum RecordOptions
     External = 1,
 }
 
+/// <summary><see cref="RecordOptions"/> under ManagedCuda's names.</summary>
+[Flags]
+[SuppressMessage("Naming", "CA1711", Justification = "ManagedCuda's name.")]
+public enum CUEventRecordFlags
+{
+    /// <inheritdoc cref="RecordOptions.None"/>
+    Default = 0,
+    /// <inheritdoc cref="RecordOptions.External"/>
+    External = 1,
+}
+
 /// <summary>How a stream waits for an event.</summary>
 [Flags]
 public enum StreamWaitOptions

@@ -9,6 +9,8 @@ namespace GpuEvent;
 /// </summary>
 public sealed class GpuContext : IDisposable
 {
+    private GpuBackend _backend; // Auto until the library has been asked
+
     internal GpuContext(nint context) => Handle = new Handle(context, Handle.Kind.GpuContext);
 
     /// <summary>Lends the CUcontext or cl_context. The host backend has none.</summary>
@@ -17,6 +19,10 @@ public sealed class GpuContext : IDisposable
         get
         {
             Handle.Check(Native.evt_context_native(Handle.Value, out nint native));
+            if (Handle.Lent is null)
+            {
+                LentPointer.Remember(Handle, Handle.Kind.GpuContext, native, Backend);
+            }
             return native;
         }
     }
@@ -34,8 +40,13 @@ public sealed class GpuContext : IDisposable
 
     internal Handle Handle { get; }
 
+    internal GpuBackend Backend => _backend != GpuBackend.Auto ? _backend : _backend = Info.Backend;
+
+    /// <summary>Opens the device's shared context. The default backend is the one that GPUEVENT_BACKEND names, else CUDA.</summary>
+    public static GpuContext Open(GpuBackend? backend = null, int device = 0) => Open(backend ?? DefaultBackend.Read(), device);
+
     /// <summary>Opens the device's shared context: on CUDA the primary one, which the CUDA runtime uses too.</summary>
-    public static GpuContext Open(GpuBackend backend = GpuBackend.Cuda, int device = 0)
+    public static GpuContext Open(GpuBackend backend, int device)
     {
         Handle.Default.Check(Native.evt_context_open(backend, device, out nint context));
         return new GpuContext(context);
@@ -44,6 +55,7 @@ public sealed class GpuContext : IDisposable
     /// <summary>Borrows a CUcontext or cl_context, which must outlive all that is made from it.</summary>
     public static GpuContext Wrap(nint native, GpuBackend backend = GpuBackend.Cuda)
     {
+        LentPointer.CheckBackend(Handle.Kind.GpuContext, native, backend);
         Handle.Default.Check(Native.evt_context_wrap(backend, native, out nint context));
         return new GpuContext(context);
     }
@@ -111,5 +123,5 @@ public sealed class GpuContext : IDisposable
 
     // Making an event in a CUDA context can block in the driver, past a timeout. Making one in none
     // would start the default backend, which a context of another kind does not need.
-    private CudaEvent NewEvent() => new(CUEventFlags.DisableTiming, Info.Backend == GpuBackend.Cuda ? null : this);
+    private CudaEvent NewEvent() => new(CUEventFlags.DisableTiming, Backend == GpuBackend.Cuda ? null : this);
 }

@@ -6,6 +6,8 @@ namespace GpuEvent;
 /// <summary>Named zones on a GPU timeline, in bounded memory. Any thread may use it.</summary>
 public sealed class GpuTrace : IDisposable
 {
+    internal TracePublisher? Publisher;
+
     private readonly Handle _handle;
     private readonly ZoneGuard _guard;
     private volatile bool _enabled = true;
@@ -58,6 +60,8 @@ public sealed class GpuTrace : IDisposable
         }
     }
 
+    internal bool IsDisposed => _handle.IsClosed;
+
     /// <summary>Opens a zone with no tag. Disposing of the result ends it.</summary>
     public TraceZone Zone(string name, CudaStream? stream) => Zone(name, stream, tag: 0);
 
@@ -73,7 +77,9 @@ public sealed class GpuTrace : IDisposable
     public TraceZone Zone(string name, CudaStream? stream = null, ulong tag = 0, bool kernels = false)
     {
         Handle queue = (stream ?? CudaStream.Default).Handle;
-        return new TraceZone(_guard, queue, _guard.Begin(queue, name, tag, kernels ? Native.EVT_ZONE_KERNELS : 0u));
+        ulong id = _guard.Begin(queue, name, tag, kernels ? Native.EVT_ZONE_KERNELS : 0u);
+        Publisher?.NoteParent(id);
+        return new TraceZone(_guard, queue, id);
     }
 
     /// <summary>Starts the summary again. The history, cursors and counts go on.</summary>
@@ -141,6 +147,8 @@ public sealed class GpuTrace : IDisposable
 
     /// <summary>Releases the trace, without waiting for the GPU.</summary>
     public void Dispose() => _handle.Dispose();
+
+    internal void WarnOnce(string message) => _guard.WarnOnce(message);
 
     private static byte[]? Terminated(string? text, string name) =>
         text is null ? null : Encoding.UTF8.GetBytes(Marshalling.Text(text, name) + '\0');

@@ -21,4 +21,7 @@ public record struct CUstream(nint Pointer)
 
     /// <summary>CUDA's per-thread stream.</summary>
     public static CUstream StreamPerThread => new(2);
+
+    /// <summary>Whether it is one of those three, which stand for a stream and are no object.</summary>
+    internal readonly bool IsSpecial => Pointer is 0 or 1 or 2;
 }

@@ -27,6 +27,7 @@ internal static class AbiTests
             (typeof(ZoneState), "progress"),
             (typeof(ZoneSource), "source"),
             (typeof(RecordOptions), "queue"),
+            (typeof(CUEventRecordFlags), "queue"),
             (typeof(StreamWaitOptions), "queue"),
             (typeof(BenchCorrections), "applied"),
             (typeof(BenchWarnings), "warning"),

@@ -43,7 +43,7 @@ internal static class ContextTests
 
     public static void AnOldDriverWaitsOnlyWithoutATimeout()
     {
-        SkipUnless(Gpu.GetBackendInfo(Backend).Library.Contains("fakecuda", StringComparison.Ordinal), "needs the test driver");
+        NeedTestDriver();
         Contains("12.5", Run(["env", "FAKE_CUDA_VERSION=12040", .. Child(nameof(Children.WaitForContextOfOldDriver))]));
     }
 

@@ -62,7 +62,8 @@ internal static class MeasureTests
     {
         using CudaStream stream = NewStream();
         int runs = 0;
-        Throws<DivideByZeroException>(() => GpuBench.Run(() => _ = 1 / (3 - ++runs), stream, new() { WarmupRuns = 1 }));
+        void FailInThirdRun() => ArgumentOutOfRangeException.ThrowIfEqual(++runs, 3);
+        Throws<ArgumentOutOfRangeException>(() => GpuBench.Run(FailInThirdRun, stream, new() { WarmupRuns = 1 }));
         True(stream.Synchronize(Patience));
     }
 

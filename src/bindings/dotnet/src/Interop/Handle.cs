@@ -28,6 +28,12 @@ internal sealed class Handle : SafeHandle
 
     public override bool IsInvalid => handle == 0;
 
+    /// <summary>The driver's object that it last lent out.</summary>
+    internal LentPointer? Lent { get; set; }
+
+    /// <summary>A wrapped CUstream that is to be destroyed with this handle, or 0.</summary>
+    internal nint Adopted { get; init; }
+
     internal nint Value
     {
         [MethodImpl(MethodImplOptions.AggressiveInlining)]
@@ -62,9 +68,19 @@ internal sealed class Handle : SafeHandle
         return status == GpuStatus.Ok;
     }
 
-    protected override bool ReleaseHandle() => GpuStatus.Ok == _kind switch
+    protected override bool ReleaseHandle()
+    {
+        if (Lent is not null)
+        {
+            LentPointer.Forget(this);
+        }
+        return Destroy() == GpuStatus.Ok;
+    }
+
+    private GpuStatus Destroy() => _kind switch
     {
         Kind.GpuContext => Native.evt_context_destroy(handle),
+        Kind.CudaStream when Adopted != 0 => CudaDriver.DestroyAdopted(handle, Adopted),
         Kind.CudaStream => Native.evt_stream_destroy(handle),
         Kind.CudaEvent => Native.evt_destroy(handle),
         Kind.GpuBench => Native.evt_bench_destroy(handle),

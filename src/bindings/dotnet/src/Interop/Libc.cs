@@ -11,6 +11,9 @@ internal static partial class Libc
     [LibraryImport("libdl.so.2", StringMarshalling = StringMarshalling.Utf8)]
     internal static partial nint dlopen(string file, int mode);
 
+    [LibraryImport("libc.so.6", StringMarshalling = StringMarshalling.Utf8)]
+    internal static partial nint secure_getenv(string name);
+
     [LibraryImport("libc.so.6")]
     internal static partial int poll(ref PollFd descriptors, nuint count, int timeoutMs);
 

@@ -29,20 +29,27 @@ internal sealed class ZoneGuard(Handle trace)
         GC.KeepAlive(trace);
     }
 
-    private unsafe void Report(GpuStatus status, string? reason = null)
+    internal void WarnOnce(string message)
     {
-        if (status == GpuStatus.Ok || Interlocked.Exchange(ref _warned, 1) != 0)
-        {
-            return;
-        }
-        reason ??= Marshalling.Read(Native.evt_last_error());
         try
         {
-            Trace.TraceWarning($"gpuevent: could not trace a zone (a trace warns once; see GetCounts().Dropped): {reason}");
+            if (Interlocked.Exchange(ref _warned, 1) == 0)
+            {
+                Trace.TraceWarning($"gpuevent: {message}");
+            }
         }
         catch (Exception)
         {
             // A listener's failure must not reach the program through a zone either.
+        }
+    }
+
+    private unsafe void Report(GpuStatus status, string? reason = null)
+    {
+        if (status != GpuStatus.Ok && _warned == 0)
+        {
+            reason ??= Marshalling.Read(Native.evt_last_error());
+            WarnOnce($"could not trace a zone (a trace warns once; see GetCounts().Dropped): {reason}");
         }
     }
 }

@@ -1,3 +1,4 @@
+using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
 namespace GpuEvent.Tests;
@@ -23,6 +24,67 @@ internal static class Children
     }
 
     public static void PrintWhyNoCuda() => Console.WriteLine(Fails(GpuStatus.NoDriver, () => _ = new CudaEvent()).Message);
+
+    public static void PrintDefaultBackends()
+    {
+        Func<object>[] calls =
+            [() => GpuContext.Open().Info.Backend, () => Gpu.GetDeviceInfo().Backend, () => Gpu.GetBackendInfo().Backend, () => Gpu.GetDeviceCount()];
+        foreach (Func<object> call in calls)
+        {
+            try
+            {
+                Console.WriteLine(call());
+            }
+            catch (CudaException error)
+            {
+                Console.WriteLine($"{error.Status}: {error.Message}");
+            }
+        }
+    }
+
+    public static void TimeOwnContextAcrossThreads()
+    {
+        Driver.CreateContext();
+        using var watch = new CudaStopWatch(nint.Zero);
+        watch.Start();
+        CudaStream.Default.Delay(TimeSpan.FromMilliseconds(20));
+        Await(Task.Factory.StartNew(watch.Stop, TaskCreationOptions.LongRunning));
+        Await(watch.StopEvent.WaitAsync());
+        Console.WriteLine(watch.GetElapsedTimeNoSync());
+    }
+
+    public static unsafe void CountDestroyedStreams()
+    {
+        nint context = Driver.CreateContext();
+        nint function = Marshal.StringToCoTaskMemUTF8("cuStreamDestroy");
+        void Print(string what) => Console.Write($"{what} {Driver.CallBare("fake_cuda_calls", function)}");
+        static CudaStream Wrap(bool isOwner)
+        {
+            nint native = 0;
+            Equal(0, Driver.CallBare("cuStreamCreate", (nint)(&native)));
+            return new CudaStream(native, isOwner);
+        }
+        [MethodImpl(MethodImplOptions.NoInlining)]
+        static void Abandon() => _ = Wrap(isOwner: true);
+
+        Wrap(isOwner: false).Dispose();
+        Print("borrowed");
+        Wrap(isOwner: true).Dispose();
+        Print(", owned");
+        Abandon();
+        GC.Collect();
+        GC.WaitForPendingFinalizers();
+        Print(", collected");
+        new CudaStream(CUstream.LegacyStream, isOwner: true).Dispose();
+        Print(", special");
+        using (CudaStream orphan = Wrap(isOwner: true))
+        {
+            Equal(0, Driver.CallBare("cuCtxDestroy_v2", context));
+            Fails(GpuStatus.ContextLost, () => orphan.GetPriority());
+        }
+        Print(", context gone");
+        Console.WriteLine();
+    }
 
     public static void ExitWithEverythingInFlight()
     {

@@ -7,12 +7,23 @@ internal static unsafe class Driver
 {
     private static readonly Lazy<nint> Library = new(() => NativeLibrary.Load(Gpu.GetBackendInfo().Library));
 
+    /// <summary>Calls a function whose parameters are all integers or pointers, with the thread's context as it is.</summary>
+    public static int CallBare(string name, nint a = 0, nint b = 0, nint c = 0, nint d = 0) =>
+        ((delegate* unmanaged<nint, nint, nint, nint, int>)NativeLibrary.GetExport(Library.Value, name))(a, b, c, d);
+
+    /// <summary>Makes a context that is not the primary one, and leaves it current, as ManagedCuda and ILGPU do.</summary>
+    public static nint CreateContext()
+    {
+        nint context = 0;
+        Equal(0, CallBare("cuCtxCreate_v2", (nint)(&context)));
+        return context;
+    }
+
     /// <summary>Calls a function whose parameters are all integers or pointers, with our context current.</summary>
     public static void Call(string name, nint a = 0, nint b = 0, nint c = 0, nint d = 0)
     {
-        var function = (delegate* unmanaged<nint, nint, nint, nint, int>)NativeLibrary.GetExport(Library.Value, name);
         Target.Context.Push();
-        int result = function(a, b, c, d);
+        int result = CallBare(name, a, b, c, d);
         Target.Context.Pop();
         True(result == 0, $"{name} gave {result}");
     }

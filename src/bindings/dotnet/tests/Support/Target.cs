@@ -16,6 +16,9 @@ internal static class Target
 
     public static void NeedCuda() => SkipUnless(Backend == GpuBackend.Cuda, "needs CUDA");
 
+    public static void NeedTestDriver() =>
+        SkipUnless(Gpu.GetBackendInfo(Backend).Library.Contains("fakecuda", StringComparison.Ordinal), "needs the test driver");
+
     public static CudaStream NewStream() => new(CUStreamFlags.NonBlocking);
 
     /// <summary>An event that is complete after <paramref name="delay"/> more of the stream's time.</summary>

@@ -1,0 +1,129 @@
+using System.Diagnostics;
+using System.Diagnostics.Metrics;
+
+namespace GpuEvent;
+
+/// <summary>
+/// Hands a trace's finished zones to .NET's monitoring, from a timer, until it is disposed of. Each becomes a
+/// value of the histogram <c>gpuevent.zone.duration</c>, and an <see cref="Activity"/> with the GPU's times.
+/// </summary>
+public sealed class TracePublisher : IDisposable
+{
+    /// <summary>The name of both the <see cref="Meter"/> and the <see cref="ActivitySource"/>.</summary>
+    public const string SourceName = "GpuEvent";
+
+    private static readonly ActivitySource Source = new(SourceName);
+    private static readonly Meter Meter = new(SourceName);
+    private static readonly Histogram<double> Duration = Meter.CreateHistogram<double>("gpuevent.zone.duration", "s", "A zone's time on the GPU.");
+    private static readonly Counter<long> Missed = Meter.CreateCounter<long>("gpuevent.zone.missed", "{zone}", "Zones that could not be published.");
+
+    private readonly GpuTrace _trace;
+    private readonly Timer _timer;
+    private readonly object _flushing = new();
+    // Zone ids count up, so this ring has the parents of the latest zones.
+    private readonly Parent?[] _parents = new Parent?[65536];
+    private long _cursor;
+    private long _dropped;
+    private bool _disposed;
+
+    /// <summary>Publishes the zones that finish from now on. A trace has one publisher at a time.</summary>
+    /// <param name="trace">Its history must have room for the zones of one interval.</param>
+    /// <param name="interval">By default 1 s. If infinite, only <see cref="Flush"/> and <see cref="Dispose"/> publish.</param>
+    public TracePublisher(GpuTrace trace, TimeSpan? interval = null)
+    {
+        ArgumentNullException.ThrowIfNull(trace);
+        TimeSpan period = interval ?? TimeSpan.FromSeconds(1);
+        if (period != Timeout.InfiniteTimeSpan && period.TotalMilliseconds is < 1 or > int.MaxValue)
+        {
+            throw new ArgumentOutOfRangeException(nameof(interval), interval, "It must be from 1 ms to 24 days, or infinite.");
+        }
+        TraceCounts counts = trace.GetCounts();
+        (_trace, _cursor, _dropped) = (trace, counts.Finished, counts.Dropped);
+        if (Interlocked.CompareExchange(ref trace.Publisher, this, null) is not null)
+        {
+            throw new InvalidOperationException("The trace has a publisher already; dispose of that one first.");
+        }
+        _timer = new Timer(_ => FlushUnlessDisposed(), null, period, period);
+    }
+
+    /// <summary>Publishes the zones that have finished, on this thread. It does not wait for the GPU.</summary>
+    public void Flush()
+    {
+        lock (_flushing)
+        {
+            ObjectDisposedException.ThrowIf(_disposed, this);
+            long began = _cursor + _dropped;
+            _dropped = _trace.GetCounts().Dropped;
+            IReadOnlyList<FinishedZone> zones = _trace.Read(ref _cursor);
+            Missed.Add(_cursor + _dropped - began - zones.Count);
+
+            DateTime clockZero = DateTime.UtcNow - Stopwatch.GetElapsedTime(0);
+            Activity? callers = Activity.Current;
+            Activity.Current = null; // or it would become the parent of zones that have none
+            try
+            {
+                foreach (FinishedZone zone in zones)
+                {
+                    Publish(zone, clockZero);
+                }
+            }
+            finally
+            {
+                Activity.Current = callers;
+            }
+        }
+    }
+
+    /// <summary>Publishes the zones that have finished, and stops. Dispose of it before the trace.</summary>
+    public void Dispose()
+    {
+        _timer.Dispose();
+        lock (_flushing)
+        {
+            FlushUnlessDisposed();
+            _disposed = true;
+        }
+        Interlocked.CompareExchange(ref _trace.Publisher, null, this);
+    }
+
+    internal void NoteParent(ulong zoneId)
+    {
+        if (Activity.Current is { } parent)
+        {
+            _parents[zoneId % (ulong)_parents.Length] = new Parent(zoneId, parent.Context);
+        }
+    }
+
+    private void Publish(FinishedZone zone, DateTime clockZero)
+    {
+        Duration.Record(zone.DurationMs / 1000, KeyValuePair.Create<string, object?>("gpuevent.zone.name", zone.Name));
+
+        // A replay has the id of the captured zone, but is no part of the activity that captured it.
+        Parent? noted = _parents[zone.Id % (ulong)_parents.Length];
+        ActivityContext parent = noted?.ZoneId == zone.Id && zone.Source == ZoneSource.Stream ? noted.Context : default;
+        DateTime begin = clockZero.AddTicks(zone.BeginNs / TimeSpan.NanosecondsPerTick);
+        using Activity? activity = Source.StartActivity(zone.Name, ActivityKind.Internal, parent, startTime: begin);
+        activity?.SetTag("gpuevent.stream.name", zone.StreamName)
+            .SetTag("gpuevent.zone.tag", zone.Tag)
+            .SetEndTime(begin.AddMilliseconds(zone.DurationMs));
+    }
+
+    private void FlushUnlessDisposed()
+    {
+        try
+        {
+            Flush();
+        }
+        catch (ObjectDisposedException) when (_disposed || _trace.IsDisposed)
+        {
+            _timer?.Dispose(); // null if the first tick has outrun the constructor
+        }
+        catch (Exception error)
+        {
+            // A listener's failure on the timer's thread would end the process.
+            _trace.WarnOnce($"publishing failed: {error.Message}");
+        }
+    }
+
+    private sealed record Parent(ulong ZoneId, ActivityContext Context);
+}

@@ -1,0 +1,111 @@
+using System.Diagnostics;
+using static GpuEvent.Tests.Target;
+
+namespace GpuEvent.Tests;
+
+/// <summary>Zones reach the Meter and the ActivitySource.</summary>
+internal static class PublisherTests
+{
+    public static void AZoneBecomesAMeasurementAndAnActivityOnce()
+    {
+        using var heard = new Telemetry();
+        using CudaStream stream = NewStream();
+        using var trace = new GpuTrace();
+        stream.SetName("compute");
+        Finish(trace, "earlier", stream);
+        using var publisher = new TracePublisher(trace, Timeout.InfiniteTimeSpan);
+        DateTime before = DateTime.UtcNow;
+        Finish(trace, "step", stream);
+        publisher.Flush();
+        publisher.Flush();
+
+        (string? name, double seconds) = heard.Durations.Single();
+        Activity activity = heard.Activities.Single();
+        Equal(("step", "step"), (name, activity.OperationName));
+        Equal<(object?, object?)>(("compute", 7UL), (activity.GetTagItem("gpuevent.stream.name"), activity.GetTagItem("gpuevent.zone.tag")));
+        True(seconds is > 0.0049 and < 20 && Math.Abs(activity.Duration.TotalSeconds - seconds) < 1e-6, (seconds, activity.Duration));
+        True(before - Moment < activity.StartTimeUtc && activity.StartTimeUtc < DateTime.UtcNow, activity.StartTimeUtc - before);
+    }
+
+    public static void AZonesParentIsTheActivityThatOpenedIt()
+    {
+        using var heard = new Telemetry();
+        using var trace = new GpuTrace();
+        using var publisher = new TracePublisher(trace, Timeout.InfiniteTimeSpan);
+        Activity request = new Activity("request").Start();
+        Finish(trace, "inside");
+        request.Stop();
+        Finish(trace, "outside");
+        using Activity flushing = new Activity("flushing").Start();
+        publisher.Flush();
+        True(heard.Activities.Select(activity => activity.ParentId).SequenceEqual([request.Id, null]));
+        Equal(flushing, Activity.Current);
+    }
+
+    public static void AReplayIsNoChildOfItsCapture()
+    {
+        NeedCuda();
+        using var heard = new Telemetry();
+        using CudaStream stream = NewStream();
+        using var trace = new GpuTrace();
+        using (new TracePublisher(trace))
+        using (new Activity("capture").Start())
+        {
+            Driver.Replay(stream, times: 2, () => trace.Zone("layer", stream).Dispose());
+            True(SpinWait.SpinUntil(() => trace.GetCounts().Finished == 2, Patience));
+        }
+        True(heard.Activities.Select(activity => activity.ParentId).SequenceEqual([null, null]));
+    }
+
+    public static void DroppedAndOverwrittenZonesAreCountedAtDispose()
+    {
+        using var heard = new Telemetry();
+        using var trace = new GpuTrace(historyZones: 4);
+        using (new TracePublisher(trace, Timeout.InfiniteTimeSpan))
+        {
+            trace.Zone("cut\0short").Dispose();
+            Enumerable.Range(0, 6).ToList().ForEach(_ => Finish(trace, "step"));
+        }
+        Equal((4, 3L), (heard.Durations.Count, heard.Missed));
+    }
+
+    public static void TheTimerPublishesAndOutlivesAFailingListener()
+    {
+        using var warnings = new Warnings();
+        using var heard = new Telemetry(failsOn: "bad");
+        using var trace = new GpuTrace();
+        using (new TracePublisher(trace, Moment))
+        {
+            Finish(trace, "bad");
+            True(SpinWait.SpinUntil(() => warnings.Seen.Count == 1, Patience));
+            Finish(trace, "good");
+            True(SpinWait.SpinUntil(() => heard.Durations.Any(each => each.Name == "good"), Patience));
+        }
+        Contains("The listener is broken", warnings.Seen.Single());
+    }
+
+    public static void MisuseIsNamed()
+    {
+        using var warnings = new Warnings();
+        var trace = new GpuTrace();
+        Equal("interval", Throws<ArgumentOutOfRangeException>(() => _ = new TracePublisher(trace, TimeSpan.Zero)).ParamName);
+        var first = new TracePublisher(trace);
+        Throws<InvalidOperationException>(() => _ = new TracePublisher(trace));
+        first.Dispose();
+        Throws<ObjectDisposedException>(first.Flush);
+        var second = new TracePublisher(trace);
+        trace.Dispose();
+        Throws<ObjectDisposedException>(second.Flush);
+        second.Dispose();
+        Equal(0, warnings.Seen.Count);
+    }
+
+    private static void Finish(GpuTrace trace, string name, CudaStream? stream = null)
+    {
+        using (trace.Zone(name, stream, tag: 7))
+        {
+            (stream ?? CudaStream.Default).Delay(Moment);
+        }
+        True(SpinWait.SpinUntil(() => trace.GetCounts().Pending == 0, Patience));
+    }
+}

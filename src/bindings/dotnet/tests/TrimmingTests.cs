@@ -1,0 +1,54 @@
+using System.Diagnostics.CodeAnalysis;
+using System.Reflection;
+using System.Reflection.Metadata;
+using System.Reflection.Metadata.Ecma335;
+using System.Reflection.PortableExecutable;
+using System.Runtime.CompilerServices;
+
+namespace GpuEvent.Tests;
+
+/// <summary>The SDK's trimming analyzers are a download, so this looks for the marks that they look for.</summary>
+internal static class TrimmingTests
+{
+    private static readonly Type[] Marks =
+    [
+        typeof(RequiresUnreferencedCodeAttribute),
+        typeof(RequiresDynamicCodeAttribute),
+        typeof(RequiresAssemblyFilesAttribute),
+        typeof(DynamicallyAccessedMembersAttribute),
+    ];
+
+    public static void TheAssemblyIsMarkedAndNeedsNoMarshallingAtRunTime()
+    {
+        Assembly assembly = typeof(Gpu).Assembly;
+        var metadata = assembly.GetCustomAttributes<AssemblyMetadataAttribute>().ToDictionary(each => each.Key, each => each.Value);
+        Equal(("True", "True"), (metadata["IsTrimmable"], metadata["IsAotCompatible"]));
+        True(assembly.IsDefined(typeof(DisableRuntimeMarshallingAttribute)));
+    }
+
+    public static void ItCallsNothingThatTrimmingOrAotCanBreak()
+    {
+        Equal("", string.Join(' ', UnsafeCalls(typeof(Gpu).Assembly)));
+        Contains(nameof(MethodInfo.MakeGenericMethod), string.Join(' ', UnsafeCalls(typeof(TrimmingTests).Assembly)));
+    }
+
+    private static string[] UnsafeCalls(Assembly assembly)
+    {
+        using var file = new PEReader(File.OpenRead(assembly.Location));
+        Type[] anyTypes = [.. Enumerable.Repeat(typeof(Exception), 16)]; // for the parameters of generic callers
+        return
+        [
+            .. file.GetMetadataReader().MemberReferences
+                .Select(member => assembly.ManifestModule.ResolveMember(MetadataTokens.GetToken(member), anyTypes, anyTypes))
+                .OfType<MethodBase>()
+                .Where(IsMarked)
+                .Select(method => $"{method.DeclaringType}.{method.Name}"),
+        ];
+    }
+
+    private static bool IsMarked(MethodBase method)
+    {
+        ICustomAttributeProvider[] parts = [method, .. method.GetParameters(), .. method.IsGenericMethod ? method.GetGenericArguments() : []];
+        return parts.Any(part => Marks.Any(mark => part.IsDefined(mark, inherit: false)));
+    }
+}
