@@ -42,14 +42,14 @@ def version():
     return MODEL.version
 
 
-def layout():
+def layout(model=MODEL):
     """`CONSTANT value`, `struct size` and `struct.field offset size` lines. Values are signed."""
     lines = [
         f"{constant.name} {(constant.value + 2**63) % 2**64 - 2**63}"
-        for constant in MODEL.constants
+        for constant in model.constants
         if constant.family != "version"
     ]
-    for name, struct in MODEL.structs.items():
+    for name, struct in model.structs.items():
         lines.append(f"{name} {struct.size}")
         lines += [f"{name}.{field.name} {field.offset} {field.size}" for field in struct.fields]
     return lines

@@ -83,11 +83,21 @@ class Complete(unittest.TestCase):
         unsized = [name for name, struct in header.MODEL.structs.items() if not struct.sized]
         self.assertEqual(unsized, ["evt_completion"])
 
-    def test_the_old_client_calls_every_function_of_its_header(self):
-        folder = header.HERE / "v1.0"
-        declared = header.functions(folder / "gpuevent" / "gpuevent.h")
-        called = re.findall(r"\b(evt_\w+)\s*\(", header.code(folder / "client.c"))
-        self.assertEqual(set(called), set(declared))
+    def test_the_frozen_clients_call_every_function_of_their_releases(self):
+        called = set()
+        for folder in (header.HERE / "v1.0", header.HERE / "v1.1"):
+            declared = header.functions(folder / "gpuevent" / "gpuevent.h")
+            called.update(re.findall(r"\b(evt_\w+)\s*\(", header.code(folder / "client.c")))
+            self.assertEqual(called, set(declared), folder.name)
+
+    def test_a_released_version_gains_nothing(self):
+        major, minor, _ = header.version()
+        copy = header.HERE / f"v{major}.{minor}" / "gpuevent" / "gpuevent.h"
+        if not copy.exists():
+            self.skipTest("this version is not released yet")
+        advice = "before an addition, raise the minor version; see docs/abi.md"
+        self.assertEqual(header.functions(), header.functions(copy), advice)
+        self.assertEqual(header.layout(), header.layout(header.releases.read(copy)), advice)
 
     def test_meson_has_the_headers_version(self):
         self.assertEqual(os.environ["PROJECT_VERSION"], ".".join(map(str, header.version())))

@@ -1,14 +1,16 @@
-test(
-  'a client of version 1.0',
-  executable(
-    'client-1.0',
-    'v1.0/client.c',
-    include_directories: include_directories('v1.0'),
-    link_with: gpuevent_lib,
-  ),
-  suite: 'abi',
-  timeout: 300,
-)
+foreach release : ['1.0', '1.1']
+  test(
+    'a client of version ' + release,
+    executable(
+      'client-' + release,
+      'v' + release / 'client.c',
+      include_directories: include_directories('v' + release),
+      link_with: gpuevent_lib,
+    ),
+    suite: 'abi',
+    timeout: 300,
+  )
+endforeach
 
 # Instrumentation adds needs and constructors of its own.
 if get_option('b_sanitize') != 'none' or get_option('b_coverage')
