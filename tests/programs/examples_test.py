@@ -3,11 +3,14 @@
 import json
 import os
 import re
+import shutil
 import tempfile
 import unittest
 from pathlib import Path
 
 from programs import BACKEND, NO_GPU, ProgramTest, main, run
+
+ROOT = Path(__file__).resolve().parents[2]
 
 
 def example(name):
@@ -94,6 +97,16 @@ class Examples(ProgramTest):
     def test_plugin(self):
         text = self.shown_output("plugin_host", example("plugin"))
         self.assertGreater(self.number(r"1000 times; shortest time ([\d.]+) us", text), 18)
+
+    @unittest.skipUnless("LOADABLE_LIBRARY" in os.environ, "the library is built with a sanitizer")
+    def test_luajit_binding(self):
+        if not shutil.which("luajit") or run("luajit", "-e", "require 'dkjson'").returncode != 0:
+            self.skipTest("needs LuaJIT with dkjson")
+        files = ROOT / "docs/examples/luajit/jobs.lua", ROOT / "src/api/gpuevent.json"
+        text = self.output_of("luajit", *files, os.environ["LOADABLE_LIBRARY"])
+        for job, ms in enumerate((30, 10, 20), start=1):
+            self.assertGreater(self.number(rf"job {job} took ([\d.]+) ms", text), 0.99 * ms)
+        self.assertRegex(text, "EVT_ERROR_NOT_RECORDED: .*never recorded")
 
 
 if __name__ == "__main__":

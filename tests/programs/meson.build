@@ -24,6 +24,9 @@ foreach suite, environment : test_targets
 
   if is_variable('examples')
     programs = []
+    if get_option('b_sanitize') == 'none' # else an ordinary program cannot load the library
+      environment += {'LOADABLE_LIBRARY': gpuevent_lib.full_path()}
+    endif
     foreach name, program : examples
       environment += {'EXAMPLE_' + name.to_upper(): program.full_path()}
       programs += program
