@@ -69,6 +69,7 @@ Times Comparison::measure_one(size_t index, bool cold, int rounds) const {
     Series raw_median;
     Series offset;
     Series plain;
+    Series gated;
     Series samples;
     Series wall;
     Series profiler;
@@ -78,7 +79,7 @@ Times Comparison::measure_one(size_t index, bool cold, int rounds) const {
     for (int round = 0; round < rounds; ++round) {
         uint32_t warnings = 0;
         std::istringstream our_reply(ours_.ask("bench" + trial));
-        our_reply >> ours >> raw_median >> offset >> plain >> samples >> wall >> warnings;
+        our_reply >> ours >> raw_median >> offset >> plain >> gated >> samples >> wall >> warnings;
         all_warnings |= warnings;
 
         // As many runs as the bench took, so that both heat the device alike.
@@ -93,6 +94,7 @@ Times Comparison::measure_one(size_t index, bool cold, int rounds) const {
             .raw_us = raw_median.middle(),
             .offset_us = offset.middle(),
             .plain_us = plain.middle(),
+            .gated_us = gated.middle(),
             .samples = samples.middle(),
             .wall_ms = wall.middle(),
             .profiler_us = profiler.middle(),
@@ -125,7 +127,8 @@ std::string serve_comparison(const std::vector<Workload>& workloads, const std::
         const auto [stats, wall_ns] = time_with_bench(trial);
         reply << stats.median_ms * 1000 << ' ' << stats.raw_median_ms * 1000 << ' '
               << stats.offset_ms * 1000 << ' ' << time_with_plain_pair_us(trial) << ' '
-              << stats.count << ' ' << per(wall_ns, millisecond) << ' ' << stats.warnings;
+              << time_with_gated_pair_us(trial) << ' ' << stats.count << ' '
+              << per(wall_ns, millisecond) << ' ' << stats.warnings;
     } else {
         const Profile profile = time_with_profiler(trial, runs, false);
         reply << profile.median_us << ' ' << time_with_profiler(trial, runs, true).median_us << ' '

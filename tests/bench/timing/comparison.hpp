@@ -17,6 +17,7 @@ struct Times {
     double raw_us;
     double offset_us;
     double plain_us;
+    double gated_us;
     double samples;
     double wall_ms;
     double profiler_us;

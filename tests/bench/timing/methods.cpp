@@ -123,6 +123,25 @@ double time_with_plain_pair_us(const Trial& trial) {
     return median(times);
 }
 
+double time_with_gated_pair_us(const Trial& trial) {
+    const RawEvent start;
+    const RawEvent end;
+    std::vector<double> times(5);
+    for (double& time : times) {
+        Gate gate;
+        if (trial.cold) overwrite_l2(trial.stream);
+        trial.stream.drain();
+        gate.hold(trial.stream);
+        start.record(trial.stream);
+        trial.workload.launch(trial.stream);
+        end.record(trial.stream);
+        gate.open();
+        end.synchronize();
+        time = end.us_since(start);
+    }
+    return median(times);
+}
+
 Profile time_with_profiler(const Trial& trial, int runs, bool fenced) {
     constexpr int64_t host_ns_per_run = 40 * microsecond; // generous, with CUPTI attached
     const RawEvent start;

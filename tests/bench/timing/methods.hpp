@@ -39,6 +39,9 @@ double time_long_run_with_profiler_us(const Workload& workload, const Stream& st
 // Record, launch, record, on an idle stream or straight after the flush.
 double time_with_plain_pair_us(const Trial& trial);
 
+// nvbench's method: a pair behind a gate, on an idle stream or once a memset has flushed the cache.
+double time_with_gated_pair_us(const Trial& trial);
+
 struct Profile {
     double median_us;
     std::string launches; // what one run of the workload launched

@@ -50,13 +50,15 @@ void time_to_result_row(Report& report, const char* name, const std::vector<Time
 }
 
 void print_details(const std::vector<Times>& warm, const std::vector<Times>& cold) {
-    print_table_head({"Details, µs", "Plain pair", "Raw", "Offset", "CUPTI between records",
-                      "Range of rounds: ours, CUPTI", "Samples", "ms", "Warnings", "Launches"});
+    print_table_head({"Details, µs", "Plain pair", "Gated pair", "Raw", "Offset",
+                      "CUPTI between records", "Range of rounds: ours, CUPTI", "Samples", "ms",
+                      "Warnings", "Launches"});
     for (const std::vector<Times>* all : {&warm, &cold}) {
         for (const Times& times : *all) {
             print_table_row(
-                {label(times), quantity(times.plain_us), quantity(times.raw_us),
-                 quantity(times.offset_us), quantity(times.fenced_profiler_us),
+                {label(times), quantity(times.plain_us), quantity(times.gated_us),
+                 quantity(times.raw_us), quantity(times.offset_us),
+                 quantity(times.fenced_profiler_us),
                  quantity(times.ours_range_us) + ", " + quantity(times.profiler_range_us),
                  quantity(times.samples), quantity(times.wall_ms), warning_names(times.warnings),
                  times.cold ? "" : times.launches});

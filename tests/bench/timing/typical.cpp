@@ -21,6 +21,9 @@ public:
     void flush(const Stream& stream) const {
         stream.launch(flush_, whole_device_, flush_buffer_, flush_bytes_);
     }
+    void overwrite(const Stream& stream) const {
+        check(raw.cuMemsetD8Async(memset_buffer_, 0, flush_bytes_ / 2, stream.native));
+    }
     void read_through(const Stream& stream, bool pinning) const {
         static auto* const pin = find_kernel(load_module(pinning_module_ptx()), "read_and_pin");
         stream.launch(pinning ? pin : flush_, {1, 256}, address(0), mebibyte);
@@ -36,7 +39,8 @@ public:
 private:
     explicit Data(const Stream& stream)
         : operands_(random_data(stream, 3 * operand_bytes)),
-          flush_buffer_(random_data(stream, flush_bytes_)) {}
+          flush_buffer_(random_data(stream, flush_bytes_)),
+          memset_buffer_(random_data(stream, flush_bytes_ / 2)) {}
 
     [[nodiscard]] CUdeviceptr random_data(const Stream& stream, uint64_t bytes) const {
         CUdeviceptr data = 0;
@@ -53,6 +57,7 @@ private:
     uint64_t flush_bytes_ = 2ULL * device_attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE);
     CUdeviceptr operands_;
     CUdeviceptr flush_buffer_;
+    CUdeviceptr memset_buffer_;
 };
 
 // Opened at run time: it is half a gigabyte that no other group should have to map.
@@ -178,5 +183,7 @@ std::vector<Workload> typical_workloads() {
 }
 
 void flush_l2(const Stream& stream) { Data::on(stream).flush(stream); }
+
+void overwrite_l2(const Stream& stream) { Data::on(stream).overwrite(stream); }
 
 } // namespace bench

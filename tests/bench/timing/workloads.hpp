@@ -38,5 +38,7 @@ std::vector<Workload> synthetic_workloads();
 
 // Reads twice the L2 cache's size.
 void flush_l2(const Stream& stream);
+// Sets as many bytes as the L2 cache holds.
+void overwrite_l2(const Stream& stream);
 
 } // namespace bench
