@@ -19,3 +19,12 @@ ensure_conda() {
     micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@" &&
         echo "${*:2}" >"$1/installed"
 }
+
+ensure_dotnet() { ensure_conda "$tools/dotnet" dotnet-sdk=8; }
+
+ensure_python_tools() {
+    cmp -s .ci/requirements.txt "$tools/python/installed" && return
+    python3 -m venv "$tools/python" &&
+        "$tools/python/bin/pip" install --quiet --requirement .ci/requirements.txt &&
+        cp .ci/requirements.txt "$tools/python/installed"
+}

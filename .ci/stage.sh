@@ -18,6 +18,13 @@ use_plain_build() {
         end_checks
 }
 
+# Sets $release to the folder that the stage of that name has filled, or fills it now.
+use_release() {
+    release=$builds/release
+    compgen -G "$release/gpuevent-*-mix.tar.gz" >/dev/null || check "the release" .ci/release "$release" ||
+        end_checks
+}
+
 # test_with_sanitizers LIST. Unoptimised: compiling the tests costs far more than running them.
 test_with_sanitizers() {
     check build build_with -Db_sanitize="$1" -Dtests=enabled --buildtype=plain \

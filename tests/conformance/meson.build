@@ -37,6 +37,7 @@ conformance = executable(
   'conformance',
   conformance_sources,
   cpp_args: conformance_args,
+  cpp_pch: 'pch/common.hpp',
   dependencies: conformance_deps,
   override_options: test_options,
 )

@@ -216,6 +216,7 @@ TEST_CASE_METHOD(OnDevice, "A fork takes nothing from the parent's notifier", "[
 
 TEST_CASE("After a fork the parent's driver is refused, and the host works", "[process]") {
     if (under_tsan) skip("ThreadSanitizer cannot start threads after a fork");
+    if (emulator() != nullptr) skip("qemu cannot start threads after a fork beside other threads");
     const OneOfEach inherited;
     REQUIRE_OK(evt_stream_delay(inherited.stream, 20 * ms));
     REQUIRE_OK(evt_notifier_watch_stream(inherited.notifier, inherited.stream, 1));

@@ -95,9 +95,12 @@ std::string describe(const Outcome& outcome) {
     return "the child " + ending + " after printing:\n" + outcome.output;
 }
 
+const char* emulator() { return std::getenv("MESON_EXE_WRAPPER"); }
+
 Child::Child(const std::string& case_name, const Environment& environment)
     : output_(memfd_create("child output", MFD_CLOEXEC)) {
     std::vector<std::string> arguments{own_path(), as_pattern(case_name)};
+    if (emulator() != nullptr) arguments.insert(arguments.begin(), emulator());
     std::vector<std::string> variables = changed_environment(environment);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

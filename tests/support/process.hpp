@@ -23,6 +23,9 @@ struct Outcome {
 
 std::string describe(const Outcome& outcome);
 
+// In a cross build, the emulator that this process runs under, as Meson names it. Else null.
+const char* emulator();
+
 // One case of this executable, hidden ("[.]") or not, in a fresh process in which nothing has
 // called the library yet. It inherits descriptors that are not close-on-exec.
 class Child {
