@@ -61,8 +61,7 @@ Status Bench::advance() {
         EVT_TRY(begin_turn());
     }
     announced_side_.store(turns_.side());
-    if (cadence_.run_up > 0 && now_ns() < run_up_ends_at_) {
-        --cadence_.run_up;
+    if (cadence_.take_run(now_ns() < run_up_ends_at_)) {
         // A load's run-up is too long to wait behind a gate.
         if (!plan_.sustained) run_up_ = RunUp::kTried;
         return sampler_.begin_run_up(corrections_.flush, !plan_.sustained);
@@ -80,7 +79,7 @@ Status Bench::begin_turn() {
         cadence_ =
             Cadence::after(side.latest_ns, shortest_ns, plan_, sampler_.is_gated(), ++turns_taken_);
     }
-    if (run_up_ == RunUp::kBlocks) cadence_.run_up = 0;
+    if (run_up_ == RunUp::kBlocks) cadence_.drop_run_up();
     run_up_ends_at_ = now_ns() + cadence_.run_up_time;
 
     clock_reader_queued_ = corrections_.rated_mhz > 0 && now_ns() >= next_clock_reading_at_;

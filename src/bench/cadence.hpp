@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "base/hash_table.hpp"
 #include "base/time.hpp"
@@ -28,26 +29,41 @@ struct Cadence {
         // A caller that resets its inputs needs the last run to be over.
         if (plan.manual_start || (!gated && !plan.sustained)) return {};
         // No period, which work that takes its inputs in turn could fall in step with.
-        const auto extra = static_cast<int64_t>((turn * kHashMultiplier) >> 63);
+        const bool extra = (turn * kHashMultiplier) >> 63 != 0;
         Cadence cadence;
         if (plan.sustained) {
             cadence = {.overlaps = shortest_ns >= kShortestToOverlapUnderLoad,
                        .run_up = kRunUpTimeUnderLoad / std::max(sample_ns, kMicrosecond),
                        .run_up_time = 2 * kRunUpTimeUnderLoad};
-            if (cadence.run_up > 0) cadence.run_up += extra;
+            cadence.adds_run = extra && cadence.run_up > 0;
         } else if (shortest_ns >= kShortestToOverlap) {
             cadence.overlaps = true;
         } else if (shortest_ns >= kShortestToRunUp) {
-            cadence.run_up = (plan.flush != Flush::kNone ? 1 : kRunUpTime / sample_ns) + extra;
+            cadence.adds_run = extra;
+            cadence.run_up = plan.flush != Flush::kNone ? 1 : kRunUpTime / sample_ns;
         } else if (plan.compare && plan.flush == Flush::kNone) {
-            cadence.run_up = 1 + extra; // the other side has had the caches
+            cadence.adds_run = extra;
+            cadence.run_up = 1; // the other side has had the caches
         }
-        if (plan.fixed_calls) cadence.run_up = 0;
+        if (plan.fixed_calls) cadence.drop_run_up();
         return cadence;
+    }
+
+    // Whether another untimed run is due.
+    bool take_run(bool in_time) {
+        if (run_up == 0 || !in_time) return std::exchange(adds_run, false);
+        --run_up;
+        return true;
+    }
+
+    void drop_run_up() {
+        run_up = 0;
+        adds_run = false;
     }
 
     bool overlaps = false; // the next sample is queued before this one is read
     int64_t run_up = 0;    // untimed runs straight before the next sample
+    bool adds_run = false; // one more, even when the time is up, or a slow host would have a period
     // A host that is slower than the work gains nothing by going on for longer than this.
     int64_t run_up_time = 2 * kRunUpTime;
 };

@@ -58,9 +58,12 @@ TEST_CASE_METHOD(OnBench, "Work that takes its inputs in turn has each one timed
     options.min_samples = 40;
     options.max_samples = 41;
     const uint64_t inputs = GENERATE(2U, 3U);
+    const int64_t host_time = GENERATE(0, 1) * ms; // which cuts each run-up short
     uint64_t run = 0;
-    const evt_bench_stats stats =
-        measure(stream, [&] { kernels.spin(raw_stream, (20 + 10 * (run++ % inputs)) * us); });
+    const evt_bench_stats stats = measure(stream, [&] {
+        sleep_ns(host_time);
+        kernels.spin(raw_stream, (20 + 10 * (run++ % inputs)) * us);
+    });
     CHECK(stats.q1_ms < 0.032);
     CHECK(stats.q3_ms > 0.028);
     CHECK(stats.q3_ms - stats.q1_ms > 0.008);
