@@ -18,11 +18,10 @@ use_plain_build() {
         end_checks
 }
 
-# Sets $release to the folder that the stage of that name has filled, or fills it now.
+# Sets $release to the folder that the stage of that name last filled.
 use_release() {
     release=$builds/release
-    compgen -G "$release/gpuevent-*-mix.tar.gz" >/dev/null || check "the release" .ci/release "$release" ||
-        end_checks
+    check "the release stage has run" ls "$release"/gpuevent-*-mix.tar.gz || end_checks
 }
 
 # test_with_sanitizers LIST. Unoptimised: compiling the tests costs far more than running them.

@@ -24,6 +24,11 @@ void needs_opencl();
 bool has_context_records();
 void needs_context_records();
 
+#ifdef __x86_64__
+constexpr bool on_x86_64 = true;
+#else
+constexpr bool on_x86_64 = false;
+#endif
 #ifdef __SANITIZE_THREAD__
 constexpr bool under_tsan = true;
 #else

@@ -171,7 +171,7 @@ TEST_CASE_METHOD(OnCuda, "A slot outside the exporter's table never reaches the 
     needs_test_driver();
     auto info = sized<evt_device_info>();
     REQUIRE_OK(evt_context_info(context, &info));
-    if (info.driver_version != 13000) skip("only that driver's format is known");
+    if (info.driver_version != 13000 || !on_x86_64) skip("only that driver's format is known");
     Peer peer("Child: exports a pending event");
     Bytes bytes = peer.receive();
     const uint64_t slot = 4096;

@@ -89,6 +89,7 @@ TEST_CASE("The toolkit's own stub is recognised", "[cuda][load]") {
     needs_cuda();
     const std::string stub = "/usr/local/cuda/lib64/stubs/libcuda.so";
     if (access(stub.c_str(), R_OK) != 0) skip("needs the CUDA toolkit");
+    if (emulator() != nullptr) skip("the toolkit is for another architecture");
     if (!in_fresh_process({"GPUEVENT_CUDA_LIBRARY=" + stub})) return;
     check_every_way_in_fails(EVT_ERROR_STUB_DRIVER, {stub});
 }
@@ -172,6 +173,7 @@ TEST_CASE("The driver is loaded, and a context made, only by the calls that need
 
 TEST_CASE("A fork can use CUDA only if its parent had not initialised it", "[cuda][load][fork]") {
     needs_cuda();
+    if (emulator() != nullptr) skip("qemu makes up /proc/self/stat, which tells of the fork");
     if (!in_fresh_process()) return;
     const Trace trace = make_trace();
     check_in_fork([] {

@@ -197,7 +197,7 @@ TEST_CASE_METHOD(TracingGraphs, "Replays are ignored while the trace is off", "[
 
 TEST_CASE("Marks have a limit, and come back when their graph goes", "[cuda][trace]") {
     needs_cuda();
-    if (under_tsan) skip("too slow under ThreadSanitizer");
+    if (under_tsan || emulator() != nullptr) skip("too slow under ThreadSanitizer or qemu");
     if (!in_fresh_process()) return;
     TracingGraphs tracing;
     {
