@@ -149,13 +149,18 @@ void await_library_threads() {
 
 void trial(const EntryPoint& entry, const Fault& fault, int rounds, Findings& findings) {
     const std::string thread_before = thread_state();
-    for (int round = 0; round <= rounds; ++round) {
+    const auto play = [&](int round) {
         World world;
         entry.prepare(world);
         const Calls before = fault.nth == 0 && round == 0 ? calls_since({}) : Calls{};
         findings.injected |= call_with_fault(entry, round < rounds ? fault : Fault{}, world);
         if (fault.nth == 0 && round == 0) findings.first_call = calls_since(before);
         if (round > 0) check_still_usable(world);
+    };
+    for (int round = 0; round <= rounds; ++round) {
+        // Events that a helper thread makes pile up in the cache of the thread that lets go of
+        // them, which would look like a leak. A thread that ends gives its cache back.
+        rounds == long_rounds ? std::thread(play, round).join() : play(round);
     }
     EXPECT(thread_state() == thread_before);
 
