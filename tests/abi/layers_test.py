@@ -71,7 +71,7 @@ class Layers(unittest.TestCase):
             f"{path.relative_to(SRC)} names {name}"
             for owner, pattern in VENDOR_NAMES.items()
             for path in sources()
-            if layer(path) != owner
+            if layer(path) != owner and path.parent.name != "examples"  # those play the user
             for name in re.findall(pattern, header.code(path))
         ]
         self.assertEqual(wrong, [])
