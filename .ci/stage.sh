@@ -24,9 +24,10 @@ use_release() {
     check "the release stage has run" ls "$release"/gpuevent-*-mix.tar.gz || end_checks
 }
 
-# test_with_sanitizers LIST. Unoptimised: compiling the tests costs far more than running them.
+# test_with_sanitizers LIST [MESON_TEST_OPTION...]
+# Unoptimised: compiling the tests costs far more than running them.
 test_with_sanitizers() {
     check build build_with -Db_sanitize="$1" -Dtests=enabled --buildtype=plain \
         -Dc_args=-g1 -Dcpp_args=-g1 || end_checks
-    run_suites "$build" --no-suite gpu --timeout-multiplier 4
+    run_suites "$build" --no-suite gpu --timeout-multiplier 4 "${@:2}"
 }

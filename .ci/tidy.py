@@ -19,14 +19,20 @@ TIDY = ["clang-tidy-19", "--quiet"]
 GCC_ONLY_FLAGS = {"-fno-reorder-blocks-and-partition"}
 
 
+def sources_in(unit: Path, build: Path) -> list[Path]:
+    """The file itself, or what it includes if it is one of Meson's unity files."""
+    if build not in unit.parents:
+        return [unit]
+    return [Path(name).resolve() for name in re.findall(r"#include ?<(.+)>", unit.read_text())]
+
+
 def find_groups(build: Path) -> list[tuple[tuple[str, ...], list[Path]]]:
     """Each source once, with those that share its folder and its flags."""
     flags_of: dict[Path, tuple[str, ...]] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = [word for word in shlex.split(entry["command"]) if word not in GCC_ONLY_FLAGS]
         first_flag = next(i for i, word in enumerate(words) if word.startswith("-"))
-        source = (build / entry["file"]).resolve()
-        if build not in source.parents:
+        for source in sources_in((build / entry["file"]).resolve(), build):
             flags_of.setdefault(source, tuple(words[first_flag : words.index("-MD")]))
     groups = defaultdict(list)
     for source, flags in flags_of.items():
@@ -34,7 +40,7 @@ def find_groups(build: Path) -> list[tuple[tuple[str, ...], list[Path]]]:
     return [(flags, sources) for (flags, _), sources in groups.items()]
 
 
-def run_tidy(build: Path, flags: tuple[str, ...], sources: list[Path], *options: str) -> str:
+def run_tidy(build: Path, flags: tuple[str, ...], sources: list[Path]) -> str:
     """The findings, or "" if there are none."""
     with tempfile.TemporaryDirectory() as folder:
         unit = sources[0]
@@ -45,28 +51,26 @@ def run_tidy(build: Path, flags: tuple[str, ...], sources: list[Path], *options:
         # Named outright: clang-tidy 19 would take its header filter from the current folder's.
         settings = Path(folder, "settings")
         settings.write_bytes(subprocess.check_output([*TIDY, "--dump-config", sources[0], "--"]))
-        options += (f"--config-file={settings}",)
-        command = [*TIDY, *options, str(unit), "--", *flags, "-ferror-limit=0"]
+        command = [*TIDY, f"--config-file={settings}", str(unit), "--", *flags, "-ferror-limit=0"]
         result = subprocess.run(command, cwd=build, text=True, capture_output=True, check=False)
     if result.returncode == 0:
         return ""
     return result.stdout or result.stderr or f"clang-tidy died on {sources[0].parent}\n"
 
 
-def clashing(build: Path, flags: tuple[str, ...], sources: list[Path]) -> list[Path]:
+def clashing(findings: str, sources: list[Path]) -> list[Path]:
     """Those that do not compile after the others, as when two have a private name in common."""
-    if len(sources) == 1:
-        return []
-    errors = run_tidy(build, flags, sources, "--checks=-*,misc-misplaced-const")
-    blamed = set(re.findall(r"(?m)^(.+?):\d+:\d+: error: .*\[clang-diagnostic-error", errors))
+    blamed = set(re.findall(r"(?m)^(.+?):\d+:\d+: error: .*\[clang-diagnostic-error", findings))
     return [source for source in sources[1:] if str(source) in blamed]
 
 
 def check(build: Path, flags: tuple[str, ...], sources: list[Path]) -> bool:
-    later = clashing(build, flags, sources)
-    findings = run_tidy(build, flags, [source for source in sources if source not in later])
+    findings = run_tidy(build, flags, sources)
+    if later := clashing(findings, sources):
+        earlier = [source for source in sources if source not in later]
+        return all([check(build, flags, earlier), check(build, flags, later)])
     print(findings, end="", flush=True)
-    return (not later or check(build, flags, later)) and not findings
+    return not findings
 
 
 def main() -> int:

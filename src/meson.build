@@ -97,7 +97,8 @@ if cxx.get_id() == 'gcc' and get_option('optimization') in ['2', '3'] and get_op
 endif
 
 # Unoptimised, the time goes on parsing headers, so one translation unit is ten times quicker.
-unity_options = get_option('optimization') in ['0', 'plain'] ? ['unity=on', 'unity_size=1000'] : []
+as_one_unit = ['unity=on', 'unity_size=1000']
+unity_options = get_option('optimization') in ['0', 'plain'] ? as_one_unit : []
 
 gpuevent_objects = static_library(
   'gpuevent_objects',

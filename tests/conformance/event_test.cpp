@@ -35,7 +35,7 @@ void check_cannot_be_timed(evt_event event, evt_event good, evt_status expected)
 }
 
 // Comparing two clocks is only as exact as the machine is quiet.
-constexpr int64_t clock_slack = 5 * ms;
+constexpr int64_t timestamp_slack = 5 * ms;
 
 } // namespace
 
@@ -190,20 +190,20 @@ TEST_CASE_METHOD(OnDevice, "A timestamp is when the event completed, on the host
 
     const int64_t ended = timestamp_ns(end);
     const int64_t started = timestamp_ns(start);
-    CHECK(started >= before - clock_slack);
-    CHECK(ended >= before + (20 * ms) - clock_slack);
-    CHECK(ended <= after + clock_slack);
+    CHECK(started >= before - timestamp_slack);
+    CHECK(ended >= before + (20 * ms) - timestamp_slack);
+    CHECK(ended <= after + timestamp_slack);
     CHECK(static_cast<double>(ended - started) / ms == Approx(elapsed_ms(start, end)).margin(0.5));
 
     REQUIRE_OK(evt_record(start, stream));
     REQUIRE_OK(evt_synchronize(start));
-    CHECK(timestamp_ns(start) >= after + (20 * ms) - clock_slack);
+    CHECK(timestamp_ns(start) >= after + (20 * ms) - timestamp_slack);
 }
 
 TEST_CASE_METHOD(OnDevice, "A timestamp does not wait for the stream's later work", "[event]") {
     const Event event = completed_event(stream);
     const Gate gate(stream);
-    CHECK(timestamp_ns(event) <= now_ns() + clock_slack);
+    CHECK(timestamp_ns(event) <= now_ns() + timestamp_slack);
     CHECK_HELD(gate, !is_idle(stream));
 }
 

@@ -57,7 +57,8 @@ endforeach
 test(
   'conformance-cuda-12.0',
   conformance,
-  suite: 'fake',
+  args: '~[slow]~[.]', # Catch2 v2 runs the hidden cases too once there is a filter
+  suite: ['fake', 'old-driver'],
   env: test_targets['fake'] + {'FAKE_CUDA_VERSION': '12000'},
   depends: test_depends,
   timeout: 600,

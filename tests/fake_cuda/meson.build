@@ -19,6 +19,6 @@ fake_cuda_lib = shared_library(
   'timeline.cpp',
   dependencies: [threads_dep, cc.find_library('rt', required: false)],
   gnu_symbol_visibility: 'inlineshidden',
-  override_options: unity_options,
+  override_options: as_one_unit,
   link_args: ['-Wl,-z,nodelete', '-Wl,-Bsymbolic-functions'],
 )

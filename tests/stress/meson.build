@@ -11,7 +11,7 @@ stress = executable(
     meson.project_source_root() / 'tests/abi/symbols.txt',
   ),
   dependencies: [gpuevent_dep, test_support_dep, fake_cuda_dep],
-  override_options: ['optimization=1'], # so that most of the time goes to the library
+  override_options: ['optimization=1'] + as_one_unit, # so that most of the time goes to the library
 )
 
 foreach target, environment : test_targets

@@ -10,19 +10,26 @@ test_support_lib = static_library(
   'flag.cpp',
   'gate.cpp',
   'handles.cpp',
-  'main.cpp',
   'process.cpp',
-  'runner.cpp',
   'target.cpp',
   'threads.cpp',
   include_directories: test_support_includes,
   dependencies: [catch2_dep, threads_dep, dl_dep],
+  override_options: test_options + as_one_unit,
+)
+# Each of these configures Catch2's header in its own way.
+test_main_lib = static_library(
+  'test_main',
+  'main.cpp',
+  'runner.cpp',
+  include_directories: test_support_includes,
+  dependencies: catch2_dep,
   override_options: test_options,
 )
 
 # Holds main. Add gpuevent_dep or gpuevent_objects_dep beside it.
 test_support_dep = declare_dependency(
-  link_with: test_support_lib,
+  link_with: [test_main_lib, test_support_lib],
   include_directories: test_support_includes,
   dependencies: [catch2_dep, threads_dep, dl_dep],
 )

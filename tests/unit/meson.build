@@ -20,6 +20,6 @@ unit = executable(
   cpp_args: [assertion_arg, '-fno-sanitize=vptr'], # the library has no type information
   link_with: stuck_device,
   dependencies: [test_support_dep, gpuevent_objects_dep],
-  override_options: test_options,
+  override_options: test_options + as_one_unit,
 )
 test('unit', unit, suite: 'unit', timeout: 120)

@@ -93,7 +93,7 @@ void call_row(Report& report, const CallCost& call) {
     }
 }
 
-void run(Report& report, const Options& /*options*/) {
+void run_calls(Report& report, const Options& /*options*/) {
     evt_context context = gpu().context;
     for (const CallCost& call : call_costs()) {
         report.attempt(call.name, [&] { call_row(report, call); });
@@ -105,9 +105,9 @@ void run(Report& report, const Options& /*options*/) {
     report.attempt("query on 16 threads", [&] { threaded_query_rows(report); });
 }
 
-const Registration registration({.name = "calls",
-                                 .summary = "the cost of a call, against the raw driver",
-                                 .run = run});
+const Registration calls_registration({.name = "calls",
+                                       .summary = "the cost of a call, against the raw driver",
+                                       .run = run_calls});
 
 } // namespace
 } // namespace bench

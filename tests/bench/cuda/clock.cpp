@@ -67,7 +67,7 @@ std::string count_strays(const Stream& stream) {
     return std::to_string(strays) + ' ' + std::to_string(to_us(worst_ns));
 }
 
-std::string serve(const std::string& request) {
+std::string serve_clock(const std::string& request) {
     static const Stream stream;
     static Bracket kept;
     if (request == "keep") {
@@ -98,7 +98,7 @@ void error_row(Report& report, const std::string& name, const Worker& worker, co
     });
 }
 
-void run(Report& report, const Options& options) {
+void run_clock(Report& report, const Options& options) {
     const Worker early("clock");
     const Worker late("clock");
     std::ignore = late.ask("keep");
@@ -130,11 +130,12 @@ const Registration shared_registration({.name = "clock-shared",
                                         .summary = "the same while another process fills the GPU",
                                         .run = run_shared});
 
-const Registration registration({.name = "clock",
-                                 .summary = "`evt_timestamp_ns`, from the middle of a host bracket",
-                                 .run = run,
-                                 .serve = serve,
-                                 .slow = true});
+const Registration clock_registration(
+    {.name = "clock",
+     .summary = "`evt_timestamp_ns`, from the middle of a host bracket",
+     .run = run_clock,
+     .serve = serve_clock,
+     .slow = true});
 
 } // namespace
 } // namespace bench

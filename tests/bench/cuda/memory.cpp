@@ -26,12 +26,12 @@ double bytes_per_event() {
     return per(after - before, event_count);
 }
 
-std::string serve(const std::string& side) {
+std::string serve_memory(const std::string& side) {
     return std::to_string(side == "ours" ? bytes_per_event<OurEvent>()
                                          : bytes_per_event<RawEvent>());
 }
 
-void run(Report& report, const Options& /*options*/) {
+void run_memory(Report& report, const Options& /*options*/) {
     const Worker ours("memory");
     const Worker baseline("memory");
     ours.send("ours");
@@ -40,10 +40,10 @@ void run(Report& report, const Options& /*options*/) {
                               {std::stod(ours.receive()), std::stod(baseline.receive())}, "B", 128);
 }
 
-const Registration registration({.name = "memory",
-                                 .summary = "host memory, against the raw driver",
-                                 .run = run,
-                                 .serve = serve});
+const Registration memory_registration({.name = "memory",
+                                        .summary = "host memory, against the raw driver",
+                                        .run = run_memory,
+                                        .serve = serve_memory});
 
 } // namespace
 } // namespace bench

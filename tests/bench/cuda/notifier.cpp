@@ -188,7 +188,7 @@ void crowd_rows(Report& report) {
                 {median(large.pending_cpu_percent), median(small.pending_cpu_percent)}, "%");
 }
 
-void run(Report& report, const Options& /*options*/) {
+void run_notifier(Report& report, const Options& /*options*/) {
     gpu();
     report.attempt("wake-up", [&] {
         wake_up_row(report, "wake-up after a 0.2 ms kernel", 200 * microsecond, 300);
@@ -199,9 +199,10 @@ void run(Report& report, const Options& /*options*/) {
     report.attempt("many watches", [&] { crowd_rows(report); });
 }
 
-const Registration registration({.name = "notifier",
-                                 .summary = "against `cuLaunchHostFunc` writing to an eventfd",
-                                 .run = run});
+const Registration notifier_registration(
+    {.name = "notifier",
+     .summary = "against `cuLaunchHostFunc` writing to an eventfd",
+     .run = run_notifier});
 
 } // namespace
 } // namespace bench

@@ -14,7 +14,7 @@ void part(const char* name, const Call& call) {
     print_table_row({name, quantity(median(costs), "ns")});
 }
 
-void run(Report& /*report*/, const Options& /*options*/) {
+void run_parts(Report& /*report*/, const Options& /*options*/) {
     const Stream stream;
     CUcontext native = gpu().native;
     CUcontext context = nullptr;
@@ -49,9 +49,9 @@ void run(Report& /*report*/, const Options& /*options*/) {
     });
 }
 
-const Registration registration({.name = "parts",
-                                 .summary = "the pieces that the hot paths are made of",
-                                 .run = run});
+const Registration parts_registration({.name = "parts",
+                                       .summary = "the pieces that the hot paths are made of",
+                                       .run = run_parts});
 
 } // namespace
 } // namespace bench

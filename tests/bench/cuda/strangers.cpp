@@ -171,7 +171,7 @@ void free_memory(const Stream& /*stream*/) {
     check(raw.cuMemFree(memory));
 }
 
-void run(Report& report, const Options& /*options*/) {
+void run_strangers(Report& report, const Options& /*options*/) {
     gpu();
     report.attempt("timeouts", [&] {
         timeout_rows(report, "a full queue", fill_queue);
@@ -184,9 +184,10 @@ void run(Report& report, const Options& /*options*/) {
     });
 }
 
-const Registration registration({.name = "strangers",
-                                 .summary = "calls beside other threads: tails, churn and timeouts",
-                                 .run = run});
+const Registration strangers_registration(
+    {.name = "strangers",
+     .summary = "calls beside other threads: tails, churn and timeouts",
+     .run = run_strangers});
 
 } // namespace
 } // namespace bench

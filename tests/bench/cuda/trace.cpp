@@ -145,7 +145,7 @@ void run_busy(Report& report, const Options& /*options*/) {
     report.note("the uncertainty that the file gives", {uncertainty_ns / microsecond}, "µs");
 }
 
-void run_memory(Report& report, const Options& /*options*/) {
+void run_trace_memory(Report& report, const Options& /*options*/) {
     const Stream stream;
     Trace trace;
     const auto resident_mib_after = [&](uint64_t zones) {
@@ -168,11 +168,11 @@ const Registration busy_registration({.name = "trace-busy",
                                       .summary = "eight busy streams from the first zone on",
                                       .run = run_busy});
 
-const Registration memory_registration({.name = "trace-memory",
-                                        .summary = "ten million zones without a pause",
-                                        .run = run_memory,
-                                        .slow = true,
-                                        .time_limit_s = 120});
+const Registration trace_memory_registration({.name = "trace-memory",
+                                              .summary = "ten million zones without a pause",
+                                              .run = run_trace_memory,
+                                              .slow = true,
+                                              .time_limit_s = 120});
 
 } // namespace
 } // namespace bench

@@ -159,7 +159,7 @@ void context_row(Report& report) {
                 signed_quantity(read.ours - read.baseline, "µs"));
 }
 
-void run(Report& report, const Options& /*options*/) {
+void run_waits(Report& report, const Options& /*options*/) {
     gpu();
     report.attempt("short waits", [&] { short_row(report); });
     report.attempt("equal waits", [&] { equal_rows(report); });
@@ -170,9 +170,9 @@ void run(Report& report, const Options& /*options*/) {
     report.attempt("a whole context", [&] { context_row(report); });
 }
 
-const Registration registration({.name = "waits",
-                                 .summary = "host waits, against `cuEventSynchronize`",
-                                 .run = run});
+const Registration waits_registration({.name = "waits",
+                                       .summary = "host waits, against `cuEventSynchronize`",
+                                       .run = run_waits});
 
 } // namespace
 } // namespace bench

@@ -195,7 +195,7 @@ TEST_CASE_METHOD(TracingGraphs, "Replays are ignored while the trace is off", "[
     CHECK((counts().finished == 5 && counts().dropped == 0));
 }
 
-TEST_CASE("Marks have a limit, and come back when their graph goes", "[cuda][trace]") {
+TEST_CASE("Marks have a limit, and come back when their graph goes", "[cuda][trace][slow]") {
     needs_cuda();
     if (under_tsan || emulator() != nullptr) skip("too slow under ThreadSanitizer or qemu");
     if (!in_fresh_process()) return;
@@ -254,9 +254,9 @@ TEST_CASE("Replays run on while their process is stopped", "[.]") {
 }
 
 TEST_CASE("Replays that outrun the ring are counted as dropped, and never misread",
-          "[cuda][trace]") {
+          "[cuda][trace][slow]") {
     needs_cuda();
-    if (under_tsan || under_asan) skip("too slow under a sanitizer");
+    if (under_tsan || under_asan || emulator()) skip("too slow under a sanitizer or qemu");
     Child child("Replays run on while their process is stopped");
     siginfo_t change{};
     REQUIRE(waitid(P_PID, static_cast<id_t>(child.pid()), &change, WSTOPPED | WEXITED | WNOWAIT) ==

@@ -12,7 +12,7 @@ fault_sweep = executable(
   cpp_args: sweep_args,
   link_args: '-Wl,--wrap=' + ',--wrap='.join(wrapped),
   dependencies: [raw_cuda_dep, gpuevent_objects_dep],
-  override_options: test_options,
+  override_options: test_options + as_one_unit,
 )
 
 sweep_environment = {
