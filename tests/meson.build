@@ -1,7 +1,7 @@
 subdir('fake_cuda')
 subdir('bench')
 
-catch2_dep = dependency('catch2', required: get_option('tests'))
+catch2_dep = dependency('catch2', required: get_option('tests'), include_type: 'system')
 if not catch2_dep.found()
   subdir_done()
 endif

@@ -100,8 +100,9 @@ TEST_CASE_METHOD(OnDevice, "C++: compare gives a verdict on the candidate", "[cp
     std::string order;
     const auto note = [&](char letter) { return [&order, letter] { order += letter; }; };
     CHECK(compare(note('a'), note('b'), stream, exactly(1), note('s')).rounds == 1);
-    CHECK_THAT(order, Catch::Matches("(sasb|sbsa){3}"));
-    CHECK_THROWS_WITH(compare(slow, quick, stream, {.margin = 2}), Catch::Contains("margin"));
+    CHECK_THAT(order, Catch::Matchers::Matches("(sasb|sbsa){3}"));
+    CHECK_THROWS_WITH(compare(slow, quick, stream, {.margin = 2}),
+                      Catch::Matchers::Matches(".*margin.*"));
 }
 
 TEST_CASE_METHOD(OnDevice, "C++: a sustained bench says when its load was too short", "[cpp]") {
