@@ -13,6 +13,7 @@ import gpuevent
 
 WIDTH, HEADS, HIDDEN, LAYERS, WORDS = 2048, 16, 5632, 18, 32000
 BATCH, TOKENS = 2, 2048
+FEW_TOKENS = 8  # the GPU then waits for the host, so the hooks' own time shows in full
 PAIRS = 40
 
 
@@ -26,7 +27,7 @@ class Layer(nn.Module):  # type: ignore[misc]
         self.down = nn.Linear(HIDDEN, WIDTH, bias=False)
 
     def forward(self, x: Any) -> Any:
-        qkv = self.qkv(self.norms[0](x)).view(BATCH, TOKENS, 3, HEADS, -1)
+        qkv = self.qkv(self.norms[0](x)).unflatten(-1, (3, HEADS, -1))
         query, key, value = qkv.permute(2, 0, 3, 1, 4)
         mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
         x = x + self.out(mixed.transpose(1, 2).flatten(2))
@@ -34,13 +35,9 @@ class Layer(nn.Module):  # type: ignore[misc]
         return x + self.down(functional.silu(gate) * value)
 
 
-def run() -> bool:
-    with torch.device("cuda"):
-        layers = [Layer() for _ in range(LAYERS)]
-        head = nn.RMSNorm(WIDTH), nn.Linear(WIDTH, WORDS, bias=False)
-        model = nn.Sequential(nn.Embedding(WORDS, WIDTH), *layers, *head).bfloat16()
-        words = torch.randint(WORDS, (BATCH, TOKENS + 1))
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
+def time_steps(model: Any, optimizer: Any, tokens: int) -> tuple[list[tuple[float, float]], float]:
+    """Pairs of a bare and a traced step's milliseconds, and the zones in a step."""
+    words = torch.randint(WORDS, (BATCH, tokens + 1), device="cuda")
     trace = gpuevent.Trace()
 
     def step_ms() -> float:
@@ -63,15 +60,28 @@ def run() -> bool:
     for index in range(PAIRS):  # in both orders, so that a drift falls on both sides
         times = {side: side() for side in (step_ms, traced_ms)[:: 1 if index % 2 else -1]}
         pairs.append((times[step_ms], times[traced_ms]))
-    slower = statistics.median(traced / bare - 1 for bare, traced in pairs)
-    zones = sum(stats.count for stats in trace.summary().values()) / PAIRS
-    met = slower <= 0.01 and zones >= 2 * LAYERS  # noqa: PLR2004
+    return pairs, sum(stats.count for stats in trace.summary().values()) / PAIRS
+
+
+def run() -> bool:
+    with torch.device("cuda"):
+        layers = [Layer() for _ in range(LAYERS)]
+        head = nn.RMSNorm(WIDTH), nn.Linear(WIDTH, WORDS, bias=False)
+        model = nn.Sequential(nn.Embedding(WORDS, WIDTH), *layers, *head).bfloat16()
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, fused=True)
     size = sum(parameter.numel() for parameter in model.parameters()) / 1e9
-    table("Training step", "Zones", "Bare, ms", "Traced, ms", "Slower; at most 1%", "")(
-        f"{size:.2f}B parameters, {BATCH * TOKENS} tokens",
-        f"{zones:.0f}",
-        *(f"{statistics.median(side):.2f}" for side in zip(*pairs, strict=True)),
-        f"{slower:+.2%}",
-        verdict(met),
-    )
+    row = table("Training step", "Zones", "Bare, ms", "Traced, ms", "Slower; at most 1%", "")
+    met = False
+    for tokens in (TOKENS, FEW_TOKENS):
+        pairs, zones = time_steps(model, optimizer, tokens)
+        slower = statistics.median(traced / bare - 1 for bare, traced in pairs)
+        if tokens == TOKENS:
+            met = slower <= 0.01 and zones >= 2 * LAYERS  # noqa: PLR2004
+        row(
+            f"{size:.2f}B parameters, {BATCH * tokens} tokens",
+            f"{zones:.0f}",
+            *(f"{statistics.median(side):.2f}" for side in zip(*pairs, strict=True)),
+            f"{slower:+.2%}",
+            verdict(met) if tokens == TOKENS else "no target",
+        )
     return met

@@ -9,6 +9,7 @@ them, and the backward pass runs them from the highest down. A call made a range
 from __future__ import annotations
 
 from functools import partial
+from heapq import heappop, heappush
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -30,9 +31,9 @@ class _Call:
 
     def reach(self, node: Any) -> None:
         """The backward pass is about to run the node of one of the call's outputs."""
+        last = self._lowest_from(node)  # first, so that an idle GPU's zone leaves the search out
         if self._zone is None:
             self._zone, self._last = self._trace.begin(self._name), self._nodes.stop
-        last = self._lowest_from(node)
         if last._sequence_nr() < self._last:
             self._last = last._sequence_nr()
             _add_call(last, "gpuevent ends", last.register_hook, _end_zones, self)
@@ -43,10 +44,11 @@ class _Call:
             self._trace.end(zone)
 
     def _lowest_from(self, start: Any) -> Any:
+        """Tries low numbers first, which follows residual connections and skips their branches."""
         found = {start._sequence_nr(): start}
-        unvisited = [start]
+        unvisited = list(found)
         while unvisited and self._nodes.start not in found:
-            for node, _ in unvisited.pop().next_functions:
+            for node, _ in found[heappop(unvisited)].next_functions:
                 number = -1 if node is None else node._sequence_nr()
                 if (
                     number in self._nodes
@@ -54,7 +56,7 @@ class _Call:
                     and torch._C._will_engine_execute_node(node)
                 ):
                     found[number] = node
-                    unvisited.append(node)
+                    heappush(unvisited, number)
         return found[min(found)]
 
 

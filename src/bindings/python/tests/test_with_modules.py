@@ -92,6 +92,28 @@ def test_an_output_that_the_loss_does_not_use_leaves_no_zone_open(torch, trace, 
     assert "unused backward" not in found
 
 
+def test_finding_a_backward_zones_end_skips_residual_branches(torch, trace, monkeypatch):
+    blocks = 10
+
+    def forward(_, x):
+        x = x * 2
+        for _ in range(blocks):
+            x = x + x.sin().cos().tanh().exp().sqrt()
+        return x
+
+    visited, will_execute = [], torch._C._will_engine_execute_node
+    monkeypatch.setattr(
+        torch._C,
+        "_will_engine_execute_node",
+        lambda node: visited.append(node.name()) or will_execute(node),
+    )
+    model = module_of(torch, forward)
+    trace.instrument(model)
+    model(torch.ones(2, requires_grad=True)).sum().backward()
+    assert [zone.name for zone in finished_zones(trace)] == ["Model", "Model backward"]
+    assert len(visited) == 2 * blocks  # each sum's two inputs
+
+
 def test_a_graph_that_is_kept_is_timed_in_each_pass(torch, trace, slow):
     model, x = slow(), torch.ones(2, requires_grad=True)
     trace.instrument(model)
