@@ -52,7 +52,9 @@ Status Inspector::queue_behind_sample(Sampler& sampler) {
     EVT_TRY(sampler.mark(first_));
     EVT_TRY(sampler.launch(&Instruments::launch_device_filler, kFillerTime));
     EVT_TRY(sampler.mark(second_));
-    host_delay_ms_ = sampler.is_gated() ? 0 : to_ms(now_ns() - began_at);
+    const double queueing_ms = to_ms(now_ns() - began_at);
+    host_delay_ms_ = sampler.is_gated() ? 0 : queueing_ms;
+    quickest_queueing_ms_ = std::min(quickest_queueing_ms_, queueing_ms);
     return EVT_OK;
 }
 
@@ -75,9 +77,14 @@ Status Inspector::queue_record(Sampler& sampler) {
     return sampler.mark(second_);
 }
 
+// The unheld samples waited at the gate too, while our kernels were queued behind them. So the hold
+// first makes up for that wait, or on a slow host it would gain nothing over them.
 int64_t Inspector::gate_hold_ns() const {
-    return stage_ == Stage::kHold ? to_ns(std::min(longest_unheld_ms_, kLongestHoldMs)) : 0;
+    if (stage_ != Stage::kHold) return 0;
+    return to_ns(std::min(quickest_queueing_ms_, kLongestHoldMs) + head_start_ms());
 }
+
+double Inspector::head_start_ms() const { return std::min(longest_unheld_ms_, kLongestHoldMs); }
 
 Status Inspector::learn(Sampler& sampler, const QueuedSample& sample, double raw_ms) {
     if (stage_ == Stage::kDone) return EVT_OK;
@@ -138,7 +145,7 @@ void Inspector::begin_holding(const Sampler& sampler) {
 }
 
 void Inspector::learn_from_hold(double raw_ms) {
-    const double least_gain_ms = to_ms(gate_hold_ns()) / 4 + calibration_.step;
+    const double least_gain_ms = head_start_ms() / 4 + calibration_.step;
     if (raw_ms > longest_unheld_ms_ - least_gain_ms) {
         stage_ = Stage::kDone;
         return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 
 #include "bench/calibration.hpp"
@@ -57,6 +58,8 @@ private:
     Status learn_from_record(Sampler& sampler);
     void learn_from_hold(double raw_ms);
     void begin_holding(const Sampler& sampler);
+    // What a hold gives to work that does not wait for the gate.
+    [[nodiscard]] double head_start_ms() const;
 
     Stage stage_ = Stage::kDone;
     Calibration calibration_;
@@ -66,8 +69,9 @@ private:
     int busy_in_a_row_ = 0;
     int times_free_ = 0;
     int times_switched_ = 0;
-    double host_delay_ms_ =
-        0; // by which the host may have held up the kernels, if there is no gate
+    // By which the host may have held up the kernels, if there is no gate.
+    double host_delay_ms_ = 0;
+    double quickest_queueing_ms_ = std::numeric_limits<double>::infinity(); // of those kernels
     double longest_unheld_ms_ = 0;
 };
 

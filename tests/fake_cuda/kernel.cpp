@@ -191,6 +191,8 @@ CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, uns
         return CUDA_SUCCESS;
     }
 
+    const Nanoseconds queued_at = driver().now + driver().launch_cost;
+    while (driver().now < queued_at) advance(); // a sleep could overrun by more than the cost
     work.fills_device =
         function->name == "evt_occupy" && std::uint64_t{grid_x} * threads >= device_threads;
     Work overhead = launch_overhead();

@@ -1,4 +1,7 @@
 // Benches of work that is not one kernel on the bench's stream, and on drivers that refuse things.
+#include <algorithm>
+#include <vector>
+
 #include "on_bench.hpp"
 #include "support/process.hpp"
 
@@ -7,6 +10,16 @@ using namespace test::cuda;
 
 namespace {
 
+// Counts a bench's short samples, but for the third to fifth, which are held at the gate.
+ptrdiff_t unheld_below(evt_bench bench, double limit_ms) {
+    size_t count = 0;
+    REQUIRE_OK(evt_bench_samples(bench, nullptr, 0, &count));
+    std::vector<double> samples(count);
+    REQUIRE_OK(evt_bench_samples(bench, samples.data(), samples.size(), &count));
+    samples.erase(samples.begin() + 2, samples.begin() + 5);
+    return std::ranges::count_if(samples, [&](double sample) { return sample < limit_ms; });
+}
+
 struct WithSideStream : OnBench {
     RawStream side{raw_context};
     RawEvent edge{raw_context};
@@ -14,6 +27,28 @@ struct WithSideStream : OnBench {
     void order(CUstream earlier, CUstream later) const {
         REQUIRE_CU(cu.cuEventRecord(edge, earlier));
         REQUIRE_CU(cu.cuStreamWaitEvent(later, edge, 0));
+    }
+
+    // `launch_ms` is the host's time in each launch, where that is long enough to count.
+    void check_unforked_work_warns(double launch_ms) {
+        options.min_samples = options.max_samples = 20;
+        const Bench bench = make_bench(stream, &options);
+        const StallMeter stalls;
+        REQUIRE_OK(run_bench(bench, [&] {
+            stalls.note_progress();
+            kernels.spin(side, 8 * ms);
+            order(side, raw_stream);
+        }));
+        auto stats = sized<evt_bench_stats>();
+        REQUIRE_OK(evt_bench_result(bench, &stats));
+        stalls.check_gate_held(stats);
+        // The side stream runs on through the two launches that a bench adds to its first samples,
+        // and through any stall of the host. One stall cannot hide the warning, but two can.
+        const double unstalled_ms = 8 - (2 * launch_ms) - 0.7;
+        if (!warns(stats, EVT_WARNING_OTHER_STREAMS) && unheld_below(bench, unstalled_ms) >= 2) {
+            skip("the machine is too busy to time this");
+        }
+        CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
     }
 };
 
@@ -61,21 +96,13 @@ TEST_CASE_METHOD(WithSideStream, "Work that is forked but not joined raises a wa
 
 TEST_CASE_METHOD(WithSideStream, "Work that is joined but not forked raises a warning",
                  "[cuda][bench]") {
-    // The side stream runs while the host is busy, so a stalled host makes a sample short too.
-    int64_t side_began = 0;
-    int64_t longest_ns = 0;
-    options.min_samples = options.max_samples = 20;
-    const evt_bench_stats stats = measure(stream, [&] {
-        side_began = now_ns();
-        kernels.spin(side, 2500 * us);
-        while (now_ns() < side_began + (1500 * us)) {
-        }
-        order(side, raw_stream);
-        longest_ns = std::max(longest_ns, now_ns() - side_began);
-    });
-    const bool warned = warns(stats, EVT_WARNING_OTHER_STREAMS);
-    if (!warned && longest_ns > 1700 * us) skip("the machine is too busy to time this");
-    CHECK(warned);
+    check_unforked_work_warns(0);
+}
+
+TEST_CASE("Work that is not forked raises a warning where launches are slow", "[cuda][bench]") {
+    needs_test_driver();
+    if (!in_fresh_process({"FAKE_CUDA_LAUNCH_NS=450000"})) return;
+    WithSideStream().check_unforked_work_warns(0.45);
 }
 
 TEST_CASE_METHOD(WithSideStream, "Work whose length varies is not taken for escaped work",
