@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "conformance/benching.hpp"
 #include "on_bench.hpp"
 #include "support/process.hpp"
 
@@ -10,12 +11,8 @@ using namespace test::cuda;
 
 namespace {
 
-// Counts a bench's short samples, but for the third to fifth, which are held at the gate.
-ptrdiff_t unheld_below(evt_bench bench, double limit_ms) {
-    size_t count = 0;
-    REQUIRE_OK(evt_bench_samples(bench, nullptr, 0, &count));
-    std::vector<double> samples(count);
-    REQUIRE_OK(evt_bench_samples(bench, samples.data(), samples.size(), &count));
+// Counts the short samples, but for the third to fifth, which are held at the gate.
+ptrdiff_t unheld_below(std::vector<double> samples, double limit_ms) {
     samples.erase(samples.begin() + 2, samples.begin() + 5);
     return std::ranges::count_if(samples, [&](double sample) { return sample < limit_ms; });
 }
@@ -32,23 +29,18 @@ struct WithSideStream : OnBench {
     // `launch_ms` is the host's time in each launch, where that is long enough to count.
     void check_unforked_work_warns(double launch_ms) {
         options.min_samples = options.max_samples = 20;
-        const Bench bench = make_bench(stream, &options);
-        const StallMeter stalls;
-        REQUIRE_OK(run_bench(bench, [&] {
-            stalls.note_progress();
+        const Benching timed;
+        const Benching::Run run = timed.run(&options, [&](evt_bench, size_t) {
             kernels.spin(side, 8 * ms);
-            order(side, raw_stream);
-        }));
-        auto stats = sized<evt_bench_stats>();
-        REQUIRE_OK(evt_bench_result(bench, &stats));
-        stalls.check_gate_held(stats);
+            order(side, native(timed.stream.get()));
+        });
         // The side stream runs on through the two launches that a bench adds to its first samples,
         // and through any stall of the host. One stall cannot hide the warning, but two can.
         const double unstalled_ms = 8 - (2 * launch_ms) - 0.7;
-        if (!warns(stats, EVT_WARNING_OTHER_STREAMS) && unheld_below(bench, unstalled_ms) >= 2) {
+        if (!run.warns(EVT_WARNING_OTHER_STREAMS) && unheld_below(run.samples, unstalled_ms) >= 2) {
             skip("the machine is too busy to time this");
         }
-        CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+        CHECK(run.warns(EVT_WARNING_OTHER_STREAMS));
     }
 };
 
