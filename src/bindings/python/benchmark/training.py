@@ -75,13 +75,15 @@ def run() -> bool:
     for tokens in (TOKENS, FEW_TOKENS):
         pairs, zones = time_steps(model, optimizer, tokens)
         slower = statistics.median(traced / bare - 1 for bare, traced in pairs)
+        outcome = "no target"
         if tokens == TOKENS:
             met = slower <= 0.01 and zones >= 2 * LAYERS  # noqa: PLR2004
+            outcome = verdict(met)
         row(
             f"{size:.2f}B parameters, {BATCH * tokens} tokens",
             f"{zones:.0f}",
             *(f"{statistics.median(side):.2f}" for side in zip(*pairs, strict=True)),
             f"{slower:+.2%}",
-            verdict(met) if tokens == TOKENS else "no target",
+            outcome,
         )
     return met
