@@ -11,6 +11,9 @@ from ._bench import bench
 from ._stream import Stream, as_stream
 
 _USUAL_REP_MS, _LEAST_SAMPLES = 12, 10
+# A throttled card's clock comes back after a few idle milliseconds. Without them, an autotuner's
+# next candidate would start on the clock that this one left, and seem slower than it is.
+_REST_SECONDS = 0.005
 _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "min": min,
     "max": max,
@@ -81,6 +84,8 @@ def do_bench(  # noqa: PLR0913, PLR0917 - Triton's parameters
         max_time=(_USUAL_REP_MS if rep is None else rep) / 1000,
         timeout=math.inf,
     )
+    if "throttled" in result.warnings:
+        time.sleep(_REST_SECONDS)
     for name in filter(_MISLEADING.__contains__, result.warnings):
         warnings.warn(f"do_bench: {_MISLEADING[name]}", RuntimeWarning, stacklevel=2)
     if shares is None:

@@ -40,6 +40,16 @@ def test_the_result_has_tritons_shape(options, expected, monkeypatch):
     assert do_bench(work, **options) == expected
 
 
+@pytest.mark.parametrize(("found", "rests"), [(("throttled",), [0.005]), (("noise",), [])])
+def test_only_a_throttled_card_is_rested_for_the_next_candidate(found, rests, monkeypatch):
+    result, slept = SimpleNamespace(samples_ms=(1.0,), warnings=found), []
+    monkeypatch.setattr(_triton, "bench", lambda *_, **__: result)
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=slept.append)
+    monkeypatch.setattr(_triton, "time", clock)
+    assert do_bench(work) == 1
+    assert slept == rests
+
+
 def test_warmup_and_rep_are_milliseconds():
     before = time.monotonic()
     samples = do_bench(work, 80, 0, None, None, "all")
