@@ -11,6 +11,7 @@ from statistics import median, quantiles
 
 import gpuevent
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.profiler import ProfilerActivity, profile
 from transformer import DECODE, PREFILL, SMALL_DECODE, Transformer
 
@@ -146,16 +147,29 @@ def kernel_rows(shape, trace, graphs, costs):
     row(f"{name}: within 1 µs", f"{within:.0f}%", "≥ 90%", within >= 90)
 
 
-def prepare(shape):
-    model, trace = Transformer(shape), gpuevent.Trace()
-    captured = {
+def capture_each_way(model, trace):
+    return {
         "bare": model.capture(),
         "layers": model.capture(around_layer=lambda number: trace.zone("layer", tag=number)),
         "kernels": model.capture(around_all=lambda: trace.zone("model", kernels=True)),
     }
-    graphs = {name: graph for name, (graph, _) in captured.items()}
+
+
+def results_unchanged(model):
+    """With flash attention, since cuDNN's gives other bits from replay to replay by itself."""
+    trace = gpuevent.Trace()
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        captured = capture_each_way(model, trace)
+    for graph, _ in captured.values():
+        back_to_back(graph)
+    return all(torch.equal(output, captured["bare"][1]) for _, output in captured.values())
+
+
+def prepare(shape):
+    model, trace = Transformer(shape), gpuevent.Trace()
+    graphs = {name: graph for name, (graph, _) in capture_each_way(model, trace).items()}
     costs = interleaved(graphs)
-    same = all(torch.equal(output, captured["bare"][1]) for _, output in captured.values())
+    same = results_unchanged(model)
     dropped = trace.counts().dropped
     row(
         f"{shape.name}: results unchanged; dropped",
