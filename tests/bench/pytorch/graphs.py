@@ -155,9 +155,8 @@ def capture_each_way(model, trace):
     }
 
 
-def results_unchanged(model):
+def results_unchanged(model, trace):
     """With flash attention, since cuDNN's gives other bits from replay to replay by itself."""
-    trace = gpuevent.Trace()
     with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
         captured = capture_each_way(model, trace)
     for graph, _ in captured.values():
@@ -169,7 +168,7 @@ def prepare(shape):
     model, trace = Transformer(shape), gpuevent.Trace()
     graphs = {name: graph for name, (graph, _) in capture_each_way(model, trace).items()}
     costs = interleaved(graphs)
-    same = results_unchanged(model)
+    same = results_unchanged(model, trace)
     dropped = trace.counts().dropped
     row(
         f"{shape.name}: results unchanged; dropped",
