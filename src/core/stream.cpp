@@ -1,6 +1,7 @@
 #include "core/stream.hpp"
 
 #include "backends/backend_choice.hpp"
+#include "base/scheduling.hpp"
 #include "core/context.hpp"
 #include "core/default_context.hpp"
 #include "core/thread_state.hpp"
@@ -36,6 +37,15 @@ Status find_driver_id(Context& context, Native stream, StreamLabel& label) {
 }
 
 } // namespace
+
+// A thread that has only lost its CPU may have yet to hand the stream to the driver.
+uint32_t Stream::abandoned_pins() const {
+    const auto is_stuck = [](const std::atomic<pid_t>& abandoned) {
+        const pid_t thread = abandoned.load();
+        return thread != 0 && !is_kept_from_running(thread) && abandoned.load() == thread;
+    };
+    return (is_stuck(abandoned_query) ? 1 : 0) + (is_stuck(abandoned_mark) ? 1 : 0);
+}
 
 Status StreamUse::aim_at(Stream& stream) {
     stream_ = &stream;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 
 #include "backends/backend.hpp"
@@ -23,16 +25,16 @@ struct Stream : TableObject {
     ~Stream() { context->destroy_stream(native, is_borrowed()); }
 
     [[nodiscard]] bool is_borrowed() const { return origin == Origin::kBorrowed; }
-    [[nodiscard]] uint32_t abandoned_pins() const {
-        return static_cast<uint32_t>(abandoned.load());
-    }
+    [[nodiscard]] uint32_t abandoned_pins() const;
 
     const ContextRef context;
     Native const native;        // NOLINT(misc-misplaced-const): the pointer is what is constant
     const uint64_t only_thread; // the serial of the one thread that may use it, or 0
     const Origin origin;
     std::atomic<uint64_t> id{0}; // 0 until StreamUse::id has found it
-    std::atomic<int32_t> abandoned{0};
+    // The library's threads whose calls on it nobody waits for any more, or 0.
+    std::atomic<pid_t> abandoned_query{0};
+    std::atomic<pid_t> abandoned_mark{0};
     LazyLabel label;
 };
 
@@ -59,9 +61,10 @@ public:
     [[nodiscard]] bool outlives_handle() const {
         return pin_ && !is_borrowed() && stream_table.peek(handle) == nullptr;
     }
-    // Counts this use, or stops counting it, as one that destroy need not wait for.
-    void count_abandoned(int32_t change) const {
-        if (stream_ != nullptr) stream_->abandoned.fetch_add(change);
+    // Destroy need not wait for this use while that thread is stuck in the driver. 0 takes it back.
+    void set_abandoned(bool is_query, pid_t thread) const {
+        if (stream_ == nullptr) return;
+        (is_query ? stream_->abandoned_query : stream_->abandoned_mark).store(thread);
     }
     [[nodiscard]] bool is_only_for_this_thread() const {
         return stream_ != nullptr && stream_->only_thread != 0;

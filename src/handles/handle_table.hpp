@@ -144,7 +144,7 @@ private:
         return false;
     }
 
-    // An abandoned call is waited for too at first, as its thread may only have lost its CPU.
+    // An abandoned call is waited for too at first, as it may be about to return.
     [[gnu::noinline]] static void wait_for_users(Slot& slot) {
         constexpr int64_t kPatience = 50 * kMillisecond;
         const int64_t patience_ends = now_ns() + kPatience;

@@ -154,11 +154,9 @@ void WatchedStream::list_unfinished(Vector<ZoneRecord>& unfinished, uint64_t& un
     unlisted += notes_.size() - listed;
 }
 
-void WatchedStream::list_after_fault(int64_t failing_call_began_ns,
-                                     Vector<ZoneRecord>& unfinished) const {
+void WatchedStream::list_after_fault(int64_t met_at_ns, Vector<ZoneRecord>& unfinished) const {
     if (notes_.empty()) return;
-    const bool was_seen =
-        watch_.saw_fault(failing_call_began_ns) && notes_.front()->use.facts.id == front_id_;
+    const bool was_seen = watch_.saw_fault(met_at_ns) && notes_.front()->use.facts.id == front_id_;
     const Note* doubtful = was_seen ? after_doubtful(true) : notes_.back();
     int32_t state = doubtful != nullptr ? EVT_PROGRESS_UNKNOWN : EVT_PROGRESS_RUNNING;
     for (const Note* note = notes_.front(); note != nullptr; note = note->list_next) {

@@ -35,7 +35,7 @@ public:
 
     void list_unfinished(Vector<ZoneRecord>& unfinished, uint64_t& unlisted) const;
     // Those that are listed as running or unknown are the candidates.
-    void list_after_fault(int64_t failing_call_began_ns, Vector<ZoneRecord>& unfinished) const;
+    void list_after_fault(int64_t met_at_ns, Vector<ZoneRecord>& unfinished) const;
     [[nodiscard]] ZoneRecord record_of(const Note& note, int32_t state) const;
 
     WatchedContext& context;

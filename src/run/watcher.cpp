@@ -138,6 +138,7 @@ void Watcher::take_notes() {
 }
 
 void Watcher::poll_streams() {
+    const ThreadUsage before = ThreadUsage::now();
     for (WatchedStream* stream = streams_.front(); stream != nullptr; stream = stream->list_next) {
         if (!stream->context.has_ended.load()) {
             const int64_t began_ns = now_ns();
@@ -145,41 +146,42 @@ void Watcher::poll_streams() {
             // Any other failure may pass, so the next round asks again.
             if (status == EVT_ERROR_DEVICE_FAULT || status == EVT_ERROR_CONTEXT_LOST ||
                 status == EVT_ERROR_SHUT_DOWN) {
-                end_context(stream->context, status, began_ns);
+                end_context(stream->context, status,
+                            began_ns + held_up_ns(before, ThreadUsage::now()));
             }
         }
         if (stream->context.has_ended.load()) abandon(*stream);
     }
 }
 
-void Watcher::end_context(WatchedContext& context, Status failure, int64_t call_began_ns) {
+void Watcher::end_context(WatchedContext& context, Status failure, int64_t met_at_ns) {
     context.has_ended.store(true);
     if (failure != EVT_ERROR_DEVICE_FAULT) return;
     if (std::exchange(progress_.fault, failure) == EVT_OK) {
         progress_.driver_error = noted_driver_error();
     }
     take_notes(); // those that began meanwhile are candidates too
-    list_candidates(context, call_began_ns);
+    list_candidates(context, met_at_ns);
 }
 
-void Watcher::list_candidates(WatchedContext& context, int64_t call_began_ns) {
+void Watcher::list_candidates(WatchedContext& context, int64_t met_at_ns) {
     if (context.marks) replays_.collect(context); // marks can still be read, and are now final
     bool has_gap = notes_.has_gap(context) || catalog_.has_missed(Missed::kNote) ||
                    catalog_.has_missed(Missed::kLaunch);
     for (const auto* stream = streams_.front(); stream != nullptr; stream = stream->list_next) {
         if (&stream->context != &context) continue;
         const size_t first = after_faults_.size();
-        stream->list_after_fault(call_began_ns, after_faults_);
+        stream->list_after_fault(met_at_ns, after_faults_);
         replays_.name_kernels(*stream, true, first, after_faults_);
         for (const Note* note = stream->notes().front(); note != nullptr; note = note->list_next) {
             has_gap = has_gap || note->use.follows_gap;
         }
     }
     if (!has_gap) return;
-    (void)after_faults_.push_back({.facts = {.queued_ns = call_began_ns,
+    (void)after_faults_.push_back({.facts = {.queued_ns = met_at_ns,
                                              .name = catalog_.unfollowed_name(),
                                              .source = EVT_SOURCE_KERNEL},
-                                   .begin_ns = call_began_ns,
+                                   .begin_ns = met_at_ns,
                                    .state = EVT_PROGRESS_UNKNOWN,
                                    .device = context.context.device()});
 }

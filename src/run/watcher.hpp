@@ -51,8 +51,8 @@ private:
     void count_company();
     void collect_replays();
     void account_for_passed();
-    void end_context(WatchedContext& context, Status failure, int64_t call_began_ns);
-    void list_candidates(WatchedContext& context, int64_t call_began_ns);
+    void end_context(WatchedContext& context, Status failure, int64_t met_at_ns);
+    void list_candidates(WatchedContext& context, int64_t met_at_ns);
     void abandon(WatchedStream& stream);
     void publish();
 

@@ -5,12 +5,24 @@
 
 #include <cstdint>
 
+#include "base/scheduling.hpp"
 #include "base/time.hpp"
 
 namespace gpuevent {
 
 // Two polls must fall in that time.
 inline constexpr int64_t kPeriodToLocateFaults = 750 * kMicrosecond;
+
+// How long the polling thread may have been held up before a failing call looked at the GPU, given
+// its usage from before and after. The call's length does not say: having seen a fault, it either
+// works on it for 20 ms, or sleeps once while another thread does.
+inline int64_t held_up_ns(const ThreadUsage& before, const ThreadUsage& after) {
+    const int64_t cpu_ns = after.cpu_ns - before.cpu_ns;
+    const bool waited_for_another = after.sleeps - before.sleeps == 1 &&
+                                    after.preemptions == before.preemptions &&
+                                    cpu_ns < kMillisecond;
+    return waited_for_another ? 0 : after.wall_ns - before.wall_ns - cpu_ns;
+}
 
 // What the polls of one stream have shown.
 class FaultWatch {
@@ -25,11 +37,11 @@ public:
 
     [[nodiscard]] bool stood_still() const { return stood_still_; }
 
-    // Whether the last poll saw the stream where it was at the fault. A faulting kernel also holds
-    // its stream still over two polls. That is asked for too, since the polling thread could have
-    // lost its CPU between reading the clock and making the failing call.
-    [[nodiscard]] bool saw_fault(int64_t failing_call_began_ns) const {
-        return stood_still_ && failing_call_began_ns - polled_at_ns_ <= kFaultLooksRunning;
+    // Whether the last poll saw the stream where it was at the fault. `met_at_ns` is the latest
+    // that the failing call can have looked. A faulting kernel also holds its stream still over two
+    // polls.
+    [[nodiscard]] bool saw_fault(int64_t met_at_ns) const {
+        return stood_still_ && met_at_ns - polled_at_ns_ <= kFaultLooksRunning;
     }
 
 private:

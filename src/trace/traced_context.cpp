@@ -189,7 +189,7 @@ Status TracedContext::poll(int64_t round_began_ns, int64_t& call_began_ns) {
     return EVT_OK;
 }
 
-void TracedContext::fail(Status failure, int64_t call_began_ns) {
+void TracedContext::fail(Status failure, int64_t met_at_ns) {
     assert(failure_ == EVT_OK && failure != EVT_OK);
     failure_ = failure;
     if (failure == EVT_ERROR_DEVICE_FAULT) ++collected_.faults;
@@ -197,7 +197,7 @@ void TracedContext::fail(Status failure, int64_t call_began_ns) {
         if (source_ == ClockSource::kMarks) {
             (void)poll_stream(stream, now_ns()); // marks can still be read, and are now final
         } else if (failure == EVT_ERROR_DEVICE_FAULT) {
-            stream.judge_after_fault(call_began_ns);
+            stream.judge_after_fault(met_at_ns);
         } else {
             stream.forget_states();
         }

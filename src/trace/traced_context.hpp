@@ -25,7 +25,7 @@ public:
     // was taken. If the context has failed, that is its status, and `call_began_ns` is when the
     // call that found it began. Call `fail` next.
     [[nodiscard]] Status poll(int64_t round_began_ns, int64_t& call_began_ns);
-    void fail(Status failure, int64_t call_began_ns);
+    void fail(Status failure, int64_t met_at_ns);
     // Of the zones that the GPU has not passed, finds any that ended later than `newest`.
     void find_newer_unreached(Zone*& newest) const;
     void drop_unreached(Zone& zone);

@@ -100,8 +100,8 @@ bool TracedStream::has_stamps_ahead() const {
     return false;
 }
 
-void TracedStream::judge_after_fault(int64_t failing_call_began_ns) {
-    if (!watch_.saw_fault(failing_call_began_ns) && has_stamps_ahead()) forget_states();
+void TracedStream::judge_after_fault(int64_t met_at_ns) {
+    if (!watch_.saw_fault(met_at_ns) && has_stamps_ahead()) forget_states();
 }
 
 void TracedStream::forget_states() {

@@ -30,7 +30,7 @@ public:
     [[nodiscard]] Status poll(int64_t now_ns, List<Entry>& passed);
     // After a fault, events no longer say how far the GPU got. This keeps the states of the last
     // poll if they must still hold, and otherwise makes them all unknown.
-    void judge_after_fault(int64_t failing_call_began_ns);
+    void judge_after_fault(int64_t met_at_ns);
     void forget_states();
 
     [[nodiscard]] const List<Entry>& begun() const { return begun_; }

@@ -4,6 +4,7 @@
 
 #include "base/job.hpp"
 #include "base/mutex.hpp"
+#include "base/scheduling.hpp"
 #include "core/context.hpp"
 #include "core/thread_state.hpp"
 #include "events/pool.hpp"
@@ -35,7 +36,10 @@ public:
     [[nodiscard]] static Status enlist(Errand& errand);
     void perform() override;
 
-    List<Errand> queue; // under the couriers' mutex; it holds a reference to each
+    // Under the couriers' mutex.
+    List<Errand> queue; // it holds a reference to each
+    pid_t thread = 0;
+
     std::atomic<int64_t> errand_began_at{kNever};
     std::atomic<uint64_t> stream_id{0};
 
@@ -88,9 +92,10 @@ Status Courier::enlist(Errand& errand) {
 void Courier::perform() {
     Couriers& all = couriers.get();
     const Lock lock(all.mutex);
+    thread = this_thread_id();
     while (Errand* next = queue.pop_front()) {
         next->stage_ = Errand::Stage::kAsking;
-        if (next->abandoned_) next->stream_.count_abandoned(1);
+        if (next->abandoned_) next->tell_stream_of_abandon(true);
         const Unlock unlock(all.mutex);
         errand_began_at.store(now_ns());
         Ref<Errand>::adopt(next)->perform();
@@ -140,7 +145,7 @@ void Errand::abandon() {
     {
         const Lock lock(couriers->mutex);
         abandoned_ = true;
-        if (stage_ == Stage::kAsking) stream_.count_abandoned(1);
+        if (stage_ == Stage::kAsking) tell_stream_of_abandon(true);
         // Letting go of a stream that has lost its handle destroys it, which can block.
         if (stage_ != Stage::kQueued || stream_.outlives_handle()) return;
         courier_->queue.remove(*this);
@@ -148,6 +153,10 @@ void Errand::abandon() {
     }
     stream_.close();
     Ref<Errand>::adopt(this); // lets go of the queue's reference
+}
+
+void Errand::tell_stream_of_abandon(bool is_asking) const {
+    stream_.set_abandoned(task_ == Task::kQuery, is_asking ? courier_->thread : 0);
 }
 
 uint64_t Errand::stream_id() const {
@@ -161,7 +170,7 @@ bool Errand::go_on_to(Stage stage) {
     if (!courier_) return true;
     const Lock lock(couriers->mutex);
     if (abandoned_ && stage != Stage::kOver) return false;
-    if (abandoned_ && stage_ == Stage::kAsking) stream_.count_abandoned(-1);
+    if (abandoned_ && stage_ == Stage::kAsking) tell_stream_of_abandon(false);
     stage_ = stage;
     return true;
 }

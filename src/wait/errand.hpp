@@ -56,6 +56,7 @@ private:
     Status mark_context();
     Status take_marker_to_record(bool wait_for_driver);
     bool go_on_to(Stage stage);
+    void tell_stream_of_abandon(bool is_asking) const;
 
     const Task task_;
     StreamUse stream_;     // closed once the errand is over

@@ -36,6 +36,9 @@ void fake_cuda_fail_call(const char* name, int64_t nth, int32_t error);
 /* The symbol whose call failed since the last fake_cuda_fail_call, or NULL. */
 const char* fake_cuda_failed_call(void);
 
+/* The next call by any thread first waits that long, as if its thread kept losing the CPU. */
+void fake_cuda_hold_up_call(const char* name, int64_t ms);
+
 /* cuGetProcAddress succeeds with a null pointer for this one name. NULL hides nothing. */
 void fake_cuda_hide(const char* name);
 

@@ -1,5 +1,6 @@
 // Loading, initialisation, fork, exit, and the controls.
 #include <pthread.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
@@ -44,6 +45,8 @@ std::atomic<const char*> hidden_name;
 std::array<std::atomic<std::int64_t>, function_count> call_counts;
 std::atomic<const char*> failing_name;
 std::atomic<std::int64_t> calls_until_failure;
+std::atomic<const char*> held_up_name;
+std::atomic<std::int64_t> hold_up_ms;
 std::atomic<CUresult> failure;
 std::atomic<const char*> failed_symbol;
 
@@ -146,6 +149,9 @@ Call::Call(FunctionId function, Needs needs) {
     call_counts[index].fetch_add(1, std::memory_order_relaxed);
     if (exports[index].since > version && function != FunctionId::cuGetProcAddress_v2) {
         crash("a driver of this version has no such function");
+    }
+    if (hold_up_ms > 0 && has_name(exports[index], held_up_name)) {
+        for (std::int64_t left = hold_up_ms.exchange(0); left > 0; --left) usleep(1000);
     }
 
     if (is_stub) {
@@ -289,6 +295,11 @@ void fake_cuda_fail_call(const char* name, int64_t nth, int32_t error) {
     failing_name = lasting_name(name);
     failure = error;
     calls_until_failure = nth;
+}
+
+void fake_cuda_hold_up_call(const char* name, int64_t ms) {
+    held_up_name = lasting_name(name);
+    hold_up_ms = ms;
 }
 
 const char* fake_cuda_failed_call() { return failed_symbol; }

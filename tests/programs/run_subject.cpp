@@ -473,6 +473,16 @@ void unfollowed_fault() {
     expect(invoke(find("cuCtxSynchronize")) == kIllegalAddress, "the fault's status");
 }
 
+// The watcher's query begins during the first kernel, and looks only after the second's fault.
+void held_up_at_fault() {
+    const Gpu gpu;
+    gpu.launch("first", 200 * kMillisecond);
+    gpu.launch("fault_after", 50 * kMillisecond);
+    usleep(50'000);
+    invoke(dlsym(driver, "fake_cuda_hold_up_call"), "cuEventQuery", 300L);
+    expect(invoke(find("cuCtxSynchronize")) == kIllegalAddress, "the fault's status");
+}
+
 void bypass() {
     Gpu().launch("first", 0);
     say_and_wait("launched");
@@ -496,6 +506,7 @@ int main(int count, char** given) {
                                                     {"refused", refused},
                                                     {"bypass", bypass},
                                                     {"unfollowed_fault", unfollowed_fault},
+                                                    {"held_up_at_fault", held_up_at_fault},
                                                     {"hang_at_exit", hang_at_exit},
                                                     {"wait_for_value", wait_for_value}};
     driver = dlopen(words.at(1) == "bypass" ? words.at(2).c_str() : "libcuda.so.1", RTLD_NOW);

@@ -238,6 +238,9 @@ class OnTheTestDriver(RunTest):
         candidates = self.watch("unfollowed_fault")["fault"]["candidates"]
         self.assertIn("(work that was not followed)", candidates)
 
+    def test_a_query_that_is_held_up_until_after_a_fault_leaves_the_culprit_in_doubt(self):
+        self.assertIn("fault_after", self.watch("held_up_at_fault")["fault"]["candidates"])
+
     def test_a_programs_own_trace_is_held_too_and_its_graphs_get_no_twin(self):
         process = self.start(os.environ["TRACED_PROGRAM"])
         zone = "begin mine\ndelay_ms 5\nend x\n"

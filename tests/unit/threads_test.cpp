@@ -1,9 +1,12 @@
+#include <sched.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
+#include <thread>
 
 #include "base/mutex.hpp"
+#include "base/scheduling.hpp"
 #include "base/time.hpp"
 #include "base/worker.hpp"
 #include "support/test.hpp"
@@ -55,4 +58,31 @@ TEST_CASE("the exit handler lets a worker finish a last pass that starts another
         std::exit(4); // NOLINT(concurrency-mt-unsafe): the exit is what is tested
     });
     CHECK(child.wait().exit_code == 0);
+}
+
+TEST_CASE("a thread that has lost its CPU is told from one that sleeps or spins") {
+    cpu_set_t one_cpu;
+    CPU_ZERO(&one_cpu);
+    CPU_SET(sched_getcpu(), &one_cpu);
+    std::atomic<pid_t> starved = 0;
+    std::atomic<pid_t> spinning = 0;
+    std::atomic<pid_t> sleeping = 0;
+    const auto start = [&](std::atomic<pid_t>& id, int policy, bool sleeps) {
+        return std::jthread([&id, &one_cpu, policy, sleeps](const std::stop_token& stop) {
+            const sched_param none{};
+            sched_setaffinity(0, sizeof one_cpu, &one_cpu);
+            id = gpuevent::this_thread_id();
+            sched_setscheduler(0, policy, &none);
+            while (!stop.stop_requested()) {
+                if (sleeps) usleep(50'000);
+            }
+        });
+    };
+    const std::jthread threads[] = {start(starved, SCHED_IDLE, false),
+                                    start(spinning, SCHED_OTHER, false),
+                                    start(sleeping, SCHED_OTHER, true)};
+    REQUIRE(test::eventually([&] { return starved != 0 && spinning != 0 && sleeping != 0; }));
+    CHECK(test::eventually([&] { return gpuevent::is_kept_from_running(starved); }));
+    CHECK(test::eventually([&] { return !gpuevent::is_kept_from_running(spinning); }));
+    CHECK(test::eventually([&] { return !gpuevent::is_kept_from_running(sleeping); }));
 }

@@ -122,6 +122,26 @@ TEST_CASE("A fault on a plain stream is located, or its zone is a candidate", "[
     CHECK((layers.info().fault == EVT_ERROR_DEVICE_FAULT && layers.counts().dumps == 1));
 }
 
+TEST_CASE("A query that is held up until after a fault blames no zone that ended meanwhile",
+          "[cuda][trace]") {
+    needs_test_driver();
+    if (!in_fresh_process()) return;
+    Layers layers(0);
+    layers.spin_in_zone("warm-up", 0);
+    layers.settle();
+    layers.spin_in_zone("innocent", 200 * ms);
+    const uint64_t zone = layers.begin("culprit", layers.stream);
+    layers.kernels.spin(layers.raw_stream, 50 * ms);
+    layers.kernels.fault(layers.raw_stream);
+    REQUIRE_OK(evt_trace_end(layers.trace, zone));
+    sleep_ns(50 * ms);
+    FAKE(hold_up_call)("cuEventQuery", 300);
+    CHECK(mentions(layers.dump(), R"("dump_reason":"fault")"));
+    const std::string unfinished = layers.unfinished_text();
+    CAPTURE(unfinished);
+    CHECK((mentions(unfinished, "culprit:unknown") || unfinished == "culprit:running"));
+}
+
 TEST_CASE("A fault after a stall has a dump too, before a zone's call reports it",
           "[cuda][trace]") {
     needs_cuda();
