@@ -43,6 +43,7 @@ def run(command, folder):
     paths = os.pathsep.join([str(TESTS.parent), os.environ.get("PYTHONPATH", "")])
     programs = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = {**os.environ, "PYTHONPATH": paths, "PATH": programs}
+    environment.pop("PYTEST_ADDOPTS", None)  # those are for the suite, and not for the page's tests
     environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     options = {"cwd": folder, "env": environment, "timeout": 115, "stderr": subprocess.STDOUT}
     done = subprocess.run(
