@@ -28,6 +28,7 @@ static pid_t fork_helper(const char* name, int* end) {
     if (pid != 0) return pid;
     prctl(PR_SET_NAME, name);
     close_inherited_descriptors(NULL);
+    /* That leaves standard error and our own, which are low. */
     for (int descriptor = 0; descriptor < 1024; descriptor++) {
         if (descriptor != *end) close(descriptor);
     }
