@@ -15,12 +15,14 @@ inline constexpr int64_t kPeriodToLocateFaults = 750 * kMicrosecond;
 
 // How long the polling thread may have been held up before a failing call looked at the GPU, given
 // its usage from before and after. The call's length does not say: having seen a fault, it either
-// works on it for 20 ms, or sleeps once while another thread does.
-inline int64_t held_up_ns(const ThreadUsage& before, const ThreadUsage& after) {
+// works on it for 20 ms, or sleeps once while another thread does. An assert needs no such work.
+inline int64_t held_up_ns(const ThreadUsage& before, const ThreadUsage& after,
+                          int32_t driver_error) {
+    constexpr int32_t kAssertError = 710; // CUDA_ERROR_ASSERT
     const int64_t cpu_ns = after.cpu_ns - before.cpu_ns;
-    const bool waited_for_another = after.sleeps - before.sleeps == 1 &&
-                                    after.preemptions == before.preemptions &&
-                                    cpu_ns < kMillisecond;
+    const bool waited_for_another =
+        driver_error != kAssertError && after.sleeps - before.sleeps == 1 &&
+        after.preemptions == before.preemptions && cpu_ns < kMillisecond;
     return waited_for_another ? 0 : after.wall_ns - before.wall_ns - cpu_ns;
 }
 

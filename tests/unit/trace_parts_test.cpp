@@ -94,12 +94,14 @@ TEST_CASE("A fault is pinned on a zone only if the stream was seen standing in i
 }
 
 TEST_CASE("A failing call's time off the CPU is lateness, unless it waited for another thread") {
-    const auto held_up_us = [](int64_t cpu_us, int64_t sleeps, int64_t preemptions) {
+    const auto held_up_us = [](int64_t cpu_us, int64_t sleeps, int64_t preemptions,
+                               int32_t error = 700) {
         const ThreadUsage after{22 * kMillisecond, cpu_us * kMicrosecond, sleeps, preemptions};
-        return held_up_ns({}, after) / kMicrosecond;
+        return held_up_ns({}, after, error) / kMicrosecond;
     };
     CHECK(held_up_us(21'900, 1, 1) == 100); // it worked on the fault itself
     CHECK(held_up_us(40, 1, 0) == 0);
+    CHECK(held_up_us(40, 1, 0, 710) == 21'960); // at an assert, that was a wait for a lock
     CHECK(held_up_us(40, 1, 1) == 21'960);
     CHECK(held_up_us(40, 2, 0) == 21'960); // as when the process was stopped first
     CHECK(held_up_us(12'000, 1, 0) == 10'000);
