@@ -136,7 +136,7 @@ Status Inspector::wait_for_unforked_work(Sampler& sampler, Probe& probe) {
 Status Inspector::learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe) {
     bool escaped = false;
     if (!probe.busy.empty()) EVT_TRY(learn_from_busy_streams(sampler, sample, probe, escaped));
-    if (probe.whole_context) EVT_TRY(learn_from_record(sampler, probe, escaped));
+    if (probe.whole_context) EVT_TRY(learn_from_record(sampler, sample, probe, escaped));
     if (probe.after_empty_kernel) EVT_TRY(learn_from_kernels(sampler, sample, probe, escaped));
     count(escaped);
     return EVT_OK;
@@ -160,11 +160,15 @@ Status Inspector::learn_from_busy_streams(Sampler& sampler, const QueuedSample& 
 }
 
 // The stream's own mark was made after the context's, so a slow host cannot make that look late.
-Status Inspector::learn_from_record(Sampler& sampler, const Probe& probe, bool& escaped) const {
-    double late_ms = 0;
-    EVT_TRY(sampler.await_between(*probe.before_filler, *probe.before_filler, late_ms));
+Status Inspector::learn_from_record(Sampler& sampler, const QueuedSample& sample,
+                                    const Probe& probe, bool& escaped) const {
+    double held_up_ms = 0;
+    EVT_TRY(sampler.await_between(*sample.stop, *probe.before_filler, held_up_ms));
     // Where marks are slow, as on OpenCL, so is the context's record.
     const double usual_ms = std::max(kLeastOutlastingMs, 10 * calibration_.empty_interval);
+    // Where queues take turns, as on NVIDIA's OpenCL, the other work holds up that mark instead.
+    if (!means_.kernels && held_up_ms > usual_ms + probe.queueing_ms) escaped = true;
+    double late_ms = 0;
     // The other streams' work may last for ever, so this waits only as long as it takes to tell.
     const Status status =
         paced_wait(to_ns(usual_ms) + kMillisecond / 4, WaitStyle::kPaced, nullptr, [&] {

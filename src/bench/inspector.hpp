@@ -69,7 +69,8 @@ private:
     Status wait_for_unforked_work(Sampler& sampler, Probe& probe);
     Status learn_from_kernels(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
                               bool& escaped);
-    Status learn_from_record(Sampler& sampler, const Probe& probe, bool& escaped) const;
+    Status learn_from_record(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
+                             bool& escaped) const;
     Status learn_from_busy_streams(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
                                    bool& escaped);
     void count(bool escaped);
