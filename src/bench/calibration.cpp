@@ -34,10 +34,15 @@ struct Trial {
     Launch launch = nullptr;
     Flush flush = Flush::kNone;
     bool use_gate = true;
+    bool has_run_up = false; // of one launch
     int64_t host_pause_ns = 0;
 };
 
 Status time_once(Sampler& sampler, const Trial& trial, double& ms) {
+    if (trial.has_run_up) {
+        EVT_TRY(sampler.begin_run_up(trial.flush, trial.use_gate));
+        EVT_TRY(sampler.launch(trial.launch));
+    }
     EVT_TRY(sampler.begin(trial.flush, trial.use_gate));
     if (trial.launch != nullptr) EVT_TRY(sampler.launch(trial.launch));
     busy_wait(trial.host_pause_ns);
@@ -100,6 +105,16 @@ Status measure_offset(Sampler& sampler, Flush flush, Calibration& found) {
     if (!alone.steady) return EVT_OK;
     Reading warm = alone;
     if (flush != Flush::kNone) EVT_TRY(read_launch(sampler, {kKernel}, 11, found.step, warm));
+    // If another process has work, the device turns to it at each gate, and the next kernel starts
+    // about 2 us late. One behind a run-up does not, so that must stay out of the offset.
+    const Trial with_run_up{.launch = kKernel, .has_run_up = true};
+    Reading second;
+    EVT_TRY(read_often(sampler, with_run_up, 11, found.step, second));
+    if (warm.median.value > (1 + kLargestSpread) * second.median.value) {
+        if (flush != Flush::kNone) return EVT_OK;
+        EVT_TRY(read_often(sampler, with_run_up, 101, found.step, alone));
+        if (!alone.steady) return EVT_OK;
+    }
     // The graph's time is divided among its many kernels, so the clock's step does not matter.
     Reading graph;
     EVT_TRY(read_launch(sampler, {&Instruments::launch_empty_kernel_graph}, 11, 0, graph));

@@ -88,6 +88,7 @@ struct Driver {
     std::uint64_t ending_launch_number = 0;
     bool launch_blocking = false;
     Nanoseconds launch_cost = 0; // the host's time in each launch
+    Nanoseconds resume_cost = 0;
     Nanoseconds tick = 32;
     std::uint32_t sm_clock_khz = rated_clock_khz;
     std::vector<Device> devices;

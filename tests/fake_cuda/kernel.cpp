@@ -217,6 +217,8 @@ CUresult launch(const CUlaunchConfig& config, CUfunction kernel, void** paramete
         function->name == "evt_occupy" && std::uint64_t{grid_x} * threads >= device_threads;
     Work overhead = launch_overhead();
     if (std::exchange(stream->on_copy_engine, false)) overhead.duration += engine_switch;
+    if (std::exchange(stream->has_gate_since_kernel, false))
+        overhead.duration += driver().resume_cost;
     TRY(submit(stream, std::move(overhead)));
     const OperationPtr launched = enqueue(stream, std::move(work));
     if (function->name == "load_and_pin") function->context->pinned_cache = launched;

@@ -80,6 +80,7 @@ struct Stream {
     bool is_legacy = false;
     bool listed_busy = false;
     bool on_copy_engine = false;
+    bool has_gate_since_kernel = false;
     int blocked_launchers = 0;
     std::deque<OperationPtr> unscheduled;
     std::deque<OperationPtr> queue_entries;

@@ -186,6 +186,7 @@ CUresult cuInit(unsigned flags) {
     if (driver().devices.empty()) return CUDA_ERROR_NO_DEVICE;
     driver().launch_blocking = setting("CUDA_LAUNCH_BLOCKING", 0) != 0;
     driver().launch_cost = static_cast<Nanoseconds>(setting("FAKE_CUDA_LAUNCH_NS", 0));
+    driver().resume_cost = static_cast<Nanoseconds>(setting("FAKE_CUDA_RESUME_NS", 0));
     driver().tick = static_cast<Nanoseconds>(setting("FAKE_CUDA_TICK_NS", 32));
     set_drift(setting("FAKE_CUDA_DRIFT_PPM", 20));
     if (pthread_key_create(&thread_key, forget_thread) != 0 || std::atexit(shut_down) != 0 ||

@@ -172,6 +172,7 @@ CUresult cuStreamWaitValue32_v2(CUstream handle, CUdeviceptr address, std::uint3
     if (flags != CU_STREAM_WAIT_VALUE_GEQ) crash("no other comparison is modelled");
     if (address % sizeof value != 0) return CUDA_ERROR_INVALID_VALUE;
     if (!is_mapped(address, sizeof value)) crash("the word is not registered memory");
+    stream->has_gate_since_kernel = true;
     Work gate;
     gate.may_start = [=] { return static_cast<std::int32_t>(device_load(address) - value) >= 0; };
     return submit(stream, std::move(gate));

@@ -96,3 +96,16 @@ TEST_CASE_METHOD(OnBench, "A sustained bench waits for the clock to settle", "[c
     CHECK(stats.warnings == EVT_WARNING_THROTTLED);
     CHECK(stats.min_ms > 0.2);
 }
+
+TEST_CASE("Another process's turns on the device do not get into the calibration",
+          "[cuda][bench]") {
+    needs_test_driver();
+    if (!in_fresh_process({"FAKE_CUDA_RESUME_NS=2100"})) return;
+    OnBench device;
+    const evt_bench_stats warm = device.measure_spin(20 * us); // its samples follow run-ups
+    CHECK(warm.applied == gated_and_calibrated);
+    CHECK(warm.median_ms == Approx(0.02 + kernel_overhead_ms).margin(0.0002));
+
+    device.options.flags = EVT_BENCH_COLD;
+    CHECK(warns(device.measure_spin(20 * us), EVT_WARNING_UNCORRECTED));
+}
