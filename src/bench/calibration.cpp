@@ -106,7 +106,7 @@ Status measure_offset(Sampler& sampler, Flush flush, Calibration& found) {
     Reading warm = alone;
     if (flush != Flush::kNone) EVT_TRY(read_launch(sampler, {kKernel}, 11, found.step, warm));
     // If another process has work, the device turns to it at each gate, and the next kernel starts
-    // about 2 us late. One behind a run-up does not, so that must stay out of the offset.
+    // up to 2 us late. One behind a run-up does not, so that must stay out of the offset.
     const Trial with_run_up{.launch = kKernel, .has_run_up = true};
     Reading second;
     EVT_TRY(read_often(sampler, with_run_up, 11, found.step, second));

@@ -15,7 +15,7 @@ inline constexpr int64_t kPeriodToLocateFaults = 750 * kMicrosecond;
 
 // How long the polling thread may have been held up before a failing call looked at the GPU, given
 // its usage from before and after. The call's length does not say: having seen a fault, it either
-// works on it for 20 ms, or sleeps once while another thread does. An assert needs no such work.
+// works on it for 20 ms or more, or sleeps once while another thread does. An assert takes no work.
 inline int64_t held_up_ns(const ThreadUsage& before, const ThreadUsage& after,
                           int32_t driver_error) {
     constexpr int32_t kAssertError = 710; // CUDA_ERROR_ASSERT
