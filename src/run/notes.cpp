@@ -7,14 +7,6 @@ namespace {
 constexpr size_t kMostNotes = 1 << 15;
 constexpr size_t kIdleStreamsKept = 256;
 
-// The watcher had the spare notes last, so they are in another core's cache. Taking the next one
-// also writes to the one behind it, so that is the one to fetch now.
-void prefetch_after(const Note* next) {
-    if (next == nullptr || next->list_previous == nullptr) return;
-    const auto* bytes = reinterpret_cast<const char*>(next->list_previous);
-    for (size_t at = 0; at < sizeof(Note); at += kCacheLine) __builtin_prefetch(bytes + at, 1);
-}
-
 } // namespace
 
 WatchedStream* Notes::find_stream(WatchedContext& context, CUstream handle, uint64_t stream_id) {
@@ -48,7 +40,8 @@ Note* Notes::begin(WatchedContext& context, CUstream handle, uint64_t stream_id,
         stream->has_gap.store(true);
         return nullptr;
     }
-    prefetch_after(context.spare_notes.back());
+    // The watcher had the spare notes last. Taking the next one also writes to the one behind it.
+    if (const Note* next = context.spare_notes.back()) prefetch(next->list_previous);
     note->use = use;
     note->use.facts.id = ++last_id_;
     note->use.stream = stream;
