@@ -29,11 +29,12 @@ T* non_null(T* pointer) {
     return pointer;
 }
 
+inline constexpr size_t kCacheLine = 64;
+
 // Starts to fetch an object that another core wrote last, and that this one is soon to write.
 template <class T>
 void prefetch(const T* object) {
-    constexpr size_t kLineBytes = 64;
-    for (size_t offset = 0; object != nullptr && offset < sizeof(T); offset += kLineBytes) {
+    for (size_t offset = 0; object != nullptr && offset < sizeof(T); offset += kCacheLine) {
         __builtin_prefetch(reinterpret_cast<const char*>(object) + offset, 1);
     }
 }

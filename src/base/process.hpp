@@ -20,9 +20,6 @@ inline uint32_t fork_epoch() { return detail::fork_epoch.load(std::memory_order_
 // Must have been called before any state that a fork would spoil exists.
 void watch_for_forks();
 
-// Asks the kernel, so it also knows of a fork that came before the library was loaded.
-bool is_forked_without_exec();
-
 // Random for each load of the library, so that two copies refuse each other's handles. It is set
 // by the time that any PerProcess has been used.
 inline uint32_t first_generation() { return detail::first_generation; }

@@ -30,15 +30,20 @@ TaskStat read_task_stat(const char* path) {
     const ssize_t length = read(file, line, sizeof line - 1);
     close(file);
     // The program's name comes in brackets, and may itself hold one. The state is the first field
-    // after it, and the start is the twentieth.
+    // after it, the flags are the seventh, and the start is the twentieth.
     const char* fields = length > 0 ? std::strrchr(line, ')') : nullptr;
     constexpr const char* kFormat =
-        ") %c %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64;
+        ") %c %*s %*s %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNu64;
     TaskStat found;
+    if (fields == nullptr) return {};
     // NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers
-    if (fields == nullptr || std::sscanf(fields, kFormat, &found.state, &found.start) != 2)
-        return {};
+    if (std::sscanf(fields, kFormat, &found.state, &found.flags, &found.start) != 3) return {};
     return found;
+}
+
+bool is_forked_without_exec() {
+    constexpr uint32_t kForkedWithoutExec = 0x40; // PF_FORKNOEXEC
+    return (read_task_stat("/proc/self/stat").flags & kForkedWithoutExec) != 0;
 }
 
 pid_t this_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }

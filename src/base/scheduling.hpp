@@ -10,11 +10,15 @@ namespace gpuevent {
 
 struct TaskStat {
     char state = 0;     // the kernel's letter, or 0 if the file cannot be read
+    uint32_t flags = 0; // the kernel's PF_ bits
     uint64_t start = 0; // in clock ticks since the boot
 };
 
 // Reads a `stat` file of /proc.
 [[nodiscard]] TaskStat read_task_stat(const char* path);
+
+// Asks the kernel, so it also knows of a fork that came before the library was loaded.
+[[nodiscard]] bool is_forked_without_exec();
 
 [[nodiscard]] pid_t this_thread_id();
 

@@ -11,8 +11,6 @@
 
 namespace gpuevent {
 
-inline constexpr size_t kCacheLine = 64;
-
 // The base of whatever a Slab keeps.
 struct SlabSlot {
     // Called once, on zeroed memory. A slot may hide this with its own.

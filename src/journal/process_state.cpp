@@ -8,7 +8,7 @@ namespace gpuevent {
 namespace {
 
 ProcessState read_state(const char* path) {
-    const auto [letter, start] = read_task_stat(path);
+    const auto [letter, flags, start] = read_task_stat(path);
     if (letter == 0 || letter == 'Z' || letter == 'X') return {EVT_PROCESS_ENDED, start};
     return {letter == 'T' || letter == 't' ? EVT_PROCESS_STOPPED : EVT_PROCESS_RUNNING, start};
 }

@@ -22,8 +22,6 @@ struct RangePath : Allocated, HashNode<RangePath> {
 inline constexpr int64_t kLongLaunch = 10 * kMillisecond;
 inline constexpr int64_t kShortestGate = 16 * kMicrosecond;
 
-inline constexpr size_t kCacheLine = 64;
-
 // Launches that should take about as long as each other: those of one name, size and range. It is
 // never freed.
 struct Group : Allocated, HashNode<Group> {

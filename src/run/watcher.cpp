@@ -146,9 +146,7 @@ void Watcher::poll_streams() {
             // Any other failure may pass, so the next round asks again.
             if (status == EVT_ERROR_DEVICE_FAULT || status == EVT_ERROR_CONTEXT_LOST ||
                 status == EVT_ERROR_SHUT_DOWN) {
-                end_context(
-                    stream->context, status,
-                    began_ns + held_up_ns(before, ThreadUsage::now(), noted_driver_error()));
+                end_context(stream->context, status, latest_look_ns(began_ns, before));
             }
         }
         if (stream->context.has_ended.load()) abandon(*stream);

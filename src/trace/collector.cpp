@@ -67,8 +67,7 @@ void Collector::make_round(bool is_last) {
         int64_t call_began_ns = 0;
         const Status failure = traced.poll(round_began_ns_, call_began_ns);
         if (failure == EVT_OK) continue;
-        const int64_t met_at_ns =
-            call_began_ns + held_up_ns(before, ThreadUsage::now(), noted_driver_error());
+        const int64_t met_at_ns = latest_look_ns(call_began_ns, before);
         take_entries(); // the zones that began meanwhile are candidates too
         traced.fail(failure, met_at_ns);
         next = 0; // an end among those entries may have met a fault in a context polled before

@@ -51,8 +51,9 @@ void Dumps::look_for_trouble(uint64_t faults, std::span<const ZoneRecord> unfini
         make_due(kFault);
     }
     if (plan_.stall_ns == 0) return;
-    has_young_zones_ = oldest_unshown_begin(unfinished) != kNever;
-    if (!has_young_zones_ || !has_trouble(faults, unfinished, now_ns)) return;
+    const int64_t oldest_ns = oldest_unshown_begin(unfinished);
+    has_young_zones_ = oldest_ns != kNever;
+    if (oldest_ns >= now_ns - plan_.stall_ns) return;
     // One hang stalls each zone around it in turn. This dump stands for all that are about to.
     shown_until_ns_ = now_ns - plan_.stall_ns / 2;
     make_due("stall");

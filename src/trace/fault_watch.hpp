@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/scheduling.hpp"
+#include "base/status.hpp"
 #include "base/time.hpp"
 
 namespace gpuevent {
@@ -24,6 +25,11 @@ inline int64_t held_up_ns(const ThreadUsage& before, const ThreadUsage& after,
         driver_error != kAssertError && after.sleeps - before.sleeps == 1 &&
         after.preemptions == before.preemptions && cpu_ns < kMillisecond;
     return waited_for_another ? 0 : after.wall_ns - before.wall_ns - cpu_ns;
+}
+
+// The latest that a call can have looked at the GPU, for the thread on which it has just failed.
+inline int64_t latest_look_ns(int64_t call_began_ns, const ThreadUsage& before) {
+    return call_began_ns + held_up_ns(before, ThreadUsage::now(), noted_driver_error());
 }
 
 // What the polls of one stream have shown.

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 
 #include "backends/driver_file.hpp"
+#include "base/scheduling.hpp"
 #include "base/uncancellable.hpp"
 #include "base/worker.hpp"
 
