@@ -105,6 +105,11 @@
     EVT_BOTH(X, cuStreamQuery, , _ptsz, 12000, 1, check_for_fault(call)) \
     EVT_ONE(X, cuEventSynchronize, , 12000, 1, check_for_fault(call)) \
     EVT_ONE(X, cuEventQuery, , 12000, 1, check_for_fault(call)) \
+    EVT_ONE(X, cuEventCreate, , 12000, 2, check_for_fault(call)) \
+    EVT_BOTH(X, cuEventRecord, , _ptsz, 12000, 2, check_for_fault(call)) \
+    EVT_BOTH(X, cuEventRecordWithFlags, , _ptsz, 12000, 3, check_for_fault(call)) \
+    EVT_ONE(X, cuMemAlloc, _v2, 12000, 2, check_for_fault(call)) \
+    EVT_BOTH(X, cuMemAllocAsync, , _ptsz, 12000, 3, check_for_fault(call)) \
     EVT_ONE(X, cuMemFree, _v2, 12000, 1, check_for_fault(call)) \
     EVT_ONE(X, cuCtxDestroy, , 2000, 1, end_context(call, Ending::kContext)) \
     EVT_ONE(X, cuCtxDestroy, _v2, 12000, 1, end_context(call, Ending::kContext)) \

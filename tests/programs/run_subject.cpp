@@ -483,6 +483,22 @@ void held_up_at_fault() {
     expect(invoke(find("cuCtxSynchronize")) == kIllegalAddress, "the fault's status");
 }
 
+// first_to_meet_fault CALL. Our thread's query is slow, as a real one is at a fault.
+void first_to_meet_fault() {
+    const Gpu gpu;
+    Handle made = make("cuEventCreate", 2U);
+    gpu.launch("fault_after", 100 * kMillisecond);
+    usleep(20'000);
+    invoke(dlsym(driver, "fake_cuda_hold_up_call"), "cuEventQuery", 600L);
+    const auto meet = [&] {
+        void* function = find(words[2].c_str());
+        if (words[2] == "cuEventRecord") return invoke(function, made, gpu.stream);
+        return invoke(function, &made, size_t{2});
+    };
+    while (meet() != kIllegalAddress) usleep(10'000);
+    std::abort();
+}
+
 void bypass() {
     Gpu().launch("first", 0);
     say_and_wait("launched");
@@ -507,6 +523,7 @@ int main(int count, char** given) {
                                                     {"bypass", bypass},
                                                     {"unfollowed_fault", unfollowed_fault},
                                                     {"held_up_at_fault", held_up_at_fault},
+                                                    {"first_to_meet_fault", first_to_meet_fault},
                                                     {"hang_at_exit", hang_at_exit},
                                                     {"wait_for_value", wait_for_value}};
     driver = dlopen(words.at(1) == "bypass" ? words.at(2).c_str() : "libcuda.so.1", RTLD_NOW);

@@ -241,6 +241,11 @@ class OnTheTestDriver(RunTest):
     def test_a_query_that_is_held_up_until_after_a_fault_leaves_the_culprit_in_doubt(self):
         self.assertIn("fault_after", self.watch("held_up_at_fault")["fault"]["candidates"])
 
+    def test_a_fault_is_reported_if_a_call_that_queues_no_work_meets_it_first(self):
+        for call in ("cuEventRecord", "cuEventCreate", "cuMemAlloc"):
+            fault = self.watch("first_to_meet_fault", call, status=-signal.SIGABRT)["fault"]
+            self.assertEqual(fault["candidates"], ["fault_after"], call)
+
     def test_a_programs_own_trace_is_held_too_and_its_graphs_get_no_twin(self):
         process = self.start(os.environ["TRACED_PROGRAM"])
         zone = "begin mine\ndelay_ms 5\nend x\n"
