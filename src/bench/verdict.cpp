@@ -12,6 +12,8 @@ namespace {
 // The host's time varies far more than the GPU's, so a smaller difference in a loop says nothing.
 constexpr double kLeastLoopShare = 0.1;
 constexpr double kLeastLoopMs = 2e-3;
+// From Python, the host hides the gain of nearly every short kernel, which is no news.
+constexpr double kLeastHiddenGainMs = 25e-3;
 
 // The ratio is that of typical calls, and hardly moves for a few that are very slow. The means do.
 bool means_agree(const evt_comparison& found, double margin, double error_ms) {
@@ -35,7 +37,12 @@ void judge_loop(evt_comparison& found, double margin) {
         candidate_ms > baseline_ms + least_ms && found.ratio <= 1 + margin;
     const bool only_loop_is_faster =
         candidate_ms < baseline_ms - least_ms && found.ratio >= 1 - margin;
-    if (host_sets_pace && (only_loop_is_slower || only_loop_is_faster)) {
+    // A copy that escapes to another stream looks like this, if it ends before we can ask.
+    const bool host_hides_gain =
+        found.ratio < 1 - margin && candidate_ms >= baseline_ms - least_ms &&
+        baseline_ms > found.baseline_mean_ms &&
+        found.baseline_mean_ms - found.candidate_mean_ms > kLeastHiddenGainMs;
+    if (host_sets_pace && (only_loop_is_slower || only_loop_is_faster || host_hides_gain)) {
         found.warnings |= EVT_WARNING_HOST_BOUND;
     }
 }

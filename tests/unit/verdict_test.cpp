@@ -184,8 +184,14 @@ TEST_CASE("The host is warned of only where it would change the outcome of a loo
     CHECK(judged(1, 1, 0, 2).warnings == EVT_WARNING_HOST_BOUND);
     CHECK(judged(2, 2, 5, 0).warnings == EVT_WARNING_HOST_BOUND);
     CHECK(judged(0.4, 0.4, 0, 0.9).warnings == 0);
-    CHECK(judged(0.4, 0.4, 5, 5.2).warnings == 0);
     CHECK(judged(2, 2, 0, 9).warnings == 0);
+}
+
+TEST_CASE("A gain that the host hides from a loop is warned of, unless it is small") {
+    CHECK(judged(0.4, 0.4, 5, 5.2).warnings == EVT_WARNING_HOST_BOUND);
+    CHECK(judged(0.4, 0.4, 5, 3).warnings == 0);
+    CHECK(judged(0.98, 0.98, 5, 5.2).warnings == 0);
+    CHECK(judged(0.95, 0.95).warnings == 0);
 }
 
 } // namespace

@@ -33,6 +33,11 @@ def spin(microseconds: float) -> Work:
     return partial(torch.cuda._sleep, int(microseconds * cycles_per_us()))
 
 
+def upload() -> Work:
+    host = torch.empty(2_600_000, dtype=torch.uint8).pin_memory()  # 50 us over PCIe 5
+    return partial(torch.empty_like(host, device="cuda").copy_, host, non_blocking=True)
+
+
 def pool() -> list[torch.cuda.Stream]:
     return [torch.cuda.Stream(priority=-level) for _ in range(32) for level in range(4)]
 
@@ -62,10 +67,8 @@ def escapes() -> Iterator[Row]:
     """It must come first, for its first row to be the first bench of the process."""
     first = is_flagged(on_side(torch.cuda.Stream(), spin(50), False, False))
     yield "50 us on an unjoined stream, in the first bench", "flagged", str(first), first
-    host = torch.empty(2_600_000, dtype=torch.uint8).pin_memory()  # 50 us over PCIe 5
-    upload = partial(torch.empty_like(host, device="cuda").copy_, host, non_blocking=True)
     streams = pool()[:TRIALS]
-    for name, work in (("a 50 us kernel", spin(50)), ("a 2.6 MB upload", upload)):
+    for name, work in (("a 50 us kernel", spin(50)), ("a 2.6 MB upload", upload())):
         for way, fork, join, wanted in (
             ("neither forked nor joined", False, False, TRIALS),
             ("forked, not joined", True, False, TRIALS),
@@ -74,7 +77,7 @@ def escapes() -> Iterator[Row]:
             count = sum(is_flagged(on_side(side, work, fork, join)) for side in streams)
             yield f"{name}, {way}", f"{wanted} flagged", str(count), count == wanted
     square = torch.randn(2048, 2048, device="cuda", dtype=torch.bfloat16)
-    alone: list[Work] = [spin(2), spin(300), upload, lambda: square @ square]
+    alone: list[Work] = [spin(2), spin(300), upload(), lambda: square @ square]
     count = sum(is_flagged(alone[trial % len(alone)]) for trial in range(TRIALS))
     yield "work on the bench's own stream", "0 flagged", str(count), count == 0
 
@@ -131,17 +134,25 @@ def uneven_work() -> Iterator[Row]:
     yield "16 us, but 800 on every eighth call, against 21", "never faster", str(dict(found)), met
 
 
-def slow_host() -> Iterator[Row]:
-    work = spin(30)
-
-    def with_python() -> None:
+def then_python(work: Work) -> Work:
+    def run() -> None:
+        work()
         end = time.perf_counter() + 500e-6
         while time.perf_counter() < end:
             pass
-        work()
 
-    found = tally(work, with_python, 20)
+    return run
+
+
+def slow_host() -> Iterator[Row]:
+    work = spin(30)
+    found = tally(work, then_python(work), 20)
     yield "500 us of added Python", "20 host_bound", str(dict(found)), found["host_bound"] == 20  # noqa: PLR2004
+    copy = upload()
+    moved = on_side(torch.cuda.Stream(), copy, False, False)
+    found = tally(then_python(copy), then_python(moved), 20)
+    met = found["host_bound"] >= found["faster"]
+    yield "an upload that escapes, then that Python", "faster only if warned", str(dict(found)), met
     square = torch.randn(1024, 1024, device="cuda", dtype=torch.bfloat16)
     found = tally(lambda: square @ square, lambda: square @ square)
     met = found["faster"] + found["slower"] + found["host_bound"] <= 2  # noqa: PLR2004
