@@ -1,7 +1,7 @@
 """Whether the dump names the right one of 50 layers after a fault or a hang.
 
 A fault's trial runs in a forked worker, which raises and so leaves without any clean-up. Workers
-with no trace run too, which shows whether one that hangs would do so without us.
+with no trace run too, since the driver itself now and then loses an assert and leaves one hanging.
 """
 
 import argparse
