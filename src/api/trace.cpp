@@ -15,9 +15,13 @@ Status read_trace(evt_trace trace, Reader read) {
     return with(trace_table, trace, [&](Trace& found) { return found.read(read); });
 }
 
+bool wants_zone(Handle trace, Handle stream) {
+    return !is_switched_off(trace) || is_being_captured(stream);
+}
+
 Status begin_zone(evt_trace trace, const ZoneRequest& request, uint64_t* zone) {
     EVT_TRY(reset(zone, "zone", 0U));
-    if (is_switched_off(Handle(trace)) && !is_being_captured(request.stream)) {
+    if (!wants_zone(Handle(trace), request.stream)) {
         *zone = kUntracedZone;
         return EVT_OK;
     }
@@ -109,6 +113,10 @@ evt_status evt_trace_set_enabled(evt_trace trace, int32_t on) {
     return enter(__func__, [&] {
         return with(trace_table, trace, [&](Trace& found) { return found.set_enabled(on != 0); });
     });
+}
+
+int32_t evt_trace_wants_zone(evt_trace trace, evt_stream stream) {
+    return wants_zone(Handle(trace), Handle(stream)) ? 1 : 0;
 }
 
 evt_status evt_trace_reset(evt_trace trace) {

@@ -173,6 +173,7 @@ void check_trace_calls(evt_trace trace, const OneOfEach& good, evt_status expect
     REFUSES(evt_trace_begin_tagged(trace, good.stream, "name", 7, 0, &zone));
     REFUSES(evt_trace_end(trace, 1));
     REFUSES(evt_trace_set_enabled(trace, 1));
+    EXPECT(evt_trace_wants_zone(trace, good.stream) == 1);
     REFUSES(evt_trace_reset(trace));
     REFUSES(evt_trace_unfinished(trace, &finished, sizeof finished, 1, &count));
     EXPECT(std::exchange(count, 1) == 0);

@@ -43,7 +43,10 @@ TEST_CASE_METHOD(Tracing, "The lead tells a GPU that is behind from one that wai
 
 TEST_CASE_METHOD(Tracing, "While a trace is off its zones do nothing", "[trace]") {
     const uint64_t begun_on = begin("begun on", stream);
+    CHECK(evt_trace_wants_zone(trace, stream) == 1);
     REQUIRE_OK(evt_trace_set_enabled(trace, 0));
+    CHECK(evt_trace_wants_zone(trace, stream) == 0);
+    CHECK(evt_trace_wants_zone(trace, nullptr) == 0);
     const uint64_t begun_off = begin("begun off", stream);
     add_zone("off", stream);
     CHECK_OK(evt_trace_end(trace, begun_on));
@@ -56,6 +59,7 @@ TEST_CASE_METHOD(Tracing, "While a trace is off its zones do nothing", "[trace]"
     REQUIRE_OK(evt_trace_set_enabled(trace, 0));
     uint64_t zone = 0;
     evt_trace stale = trace.reset();
+    CHECK(evt_trace_wants_zone(stale, stream) == 1);
     CHECK_STATUS(evt_trace_begin(stale, stream, "x", &zone), EVT_ERROR_INVALID_HANDLE);
     CHECK_STATUS(evt_trace_end(stale, begun_off), EVT_ERROR_INVALID_HANDLE);
 }

@@ -289,6 +289,7 @@ void Arena::use_trace(Random& random) {
     const bool begun = TRY(evt_trace_begin_tagged(trace, random.element_of(loose_streams_),
                                                   random.among({"a", "b", "c"}), 7, 0, &zone));
     if (random.one_in(8)) TRY(evt_trace_set_enabled(trace, random.one_in(4) ? 0 : 1));
+    (void)evt_trace_wants_zone(trace, random.element_of(loose_streams_));
     if (random.one_in(8)) TRY(evt_trace_reset(trace));
     if (random.one_in(4)) TRY(evt_trace_unfinished(trace, &finished, sizeof finished, 1, &count));
     TRY(evt_trace_read(trace, &cursor, &finished, sizeof finished, 1, &count));

@@ -17,6 +17,8 @@
 
 // Makes the call, compares its status with what was predicted, and says whether it succeeded.
 #define CALL(call) m.judge(call, #call)
+// For a function that returns no status.
+#define ASK(call, expected) m.judge((call) == (expected) ? EVT_OK : -1, #call)
 
 namespace test::model {
 

@@ -270,8 +270,10 @@ void make_zone_while_off(Model& m) {
     const auto trace = m.trace();
     if (!CALL(evt_trace_set_enabled(trace, 0))) return;
     uint64_t zone = 0;
+    ASK(evt_trace_wants_zone(trace, nullptr), 0);
     CALL(evt_trace_begin(trace, nullptr, "off", &zone));
     CALL(evt_trace_set_enabled(trace, 1));
+    ASK(evt_trace_wants_zone(trace, nullptr), 1);
     CALL(evt_trace_end(trace, zone));
 }
 

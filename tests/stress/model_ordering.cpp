@@ -12,9 +12,6 @@ namespace {
 using EventPick = Pick<evt_event, EventState>;
 using StreamPick = Pick<evt_stream, StreamState>;
 
-// For a function that returns no status.
-#define ASK(call, expected) m.judge((call) == (expected) ? EVT_OK : -1, #call)
-
 void ask_about_library(Model& m) {
     ASK(evt_version() >> 16, EVT_VERSION_MAJOR);
     ASK(evt_status_name(static_cast<evt_status>(m.random.bits()))[0], 'E');

@@ -122,6 +122,7 @@ static void use_attached_trace(evt_stream stream) {
     OK(evt_stream_delay(stream, millisecond));
     OK(evt_trace_end(own, zone));
     OK(evt_trace_write(own, "/dev/null", minute));
+    EXPECT(evt_trace_wants_zone(own, stream) == 1);
     OK(evt_trace_attach((int32_t)getpid(), 0, &attached));
     OK(evt_trace_destroy(own));
 

@@ -140,8 +140,10 @@ TEST_CASE_METHOD(TracingKernels, "A graph can be updated across a switch of its 
     for (const int32_t is_on : {0, 1}) {
         REQUIRE_OK(evt_trace_set_enabled(trace, is_on));
         Capture again(raw_context, raw_stream);
+        CHECK(evt_trace_wants_zone(trace, stream) == 1);
         in_kernel_zone("again", work);
         REQUIRE_CU(again.end());
+        CHECK(evt_trace_wants_zone(trace, stream) == is_on);
         graph->update(again.graph());
         replay(*graph);
     }

@@ -264,6 +264,12 @@ evt_status read_from_outside(World& w) {
     return status == EVT_OK ? evt_trace_report(attached, nullptr, 0, &length) : status;
 }
 
+evt_status switch_off(World& w) {
+    const evt_status status = evt_trace_set_enabled(w.trace, 0);
+    EXPECT(evt_trace_wants_zone(w.trace, w.stream) == (status == EVT_OK ? 0 : 1));
+    return status;
+}
+
 evt_status wait_streams(World& w) {
     const evt_stream waiters[] = {w.other_stream, nullptr};
     const evt_stream sources[] = {w.stream, w.other_stream};
@@ -383,7 +389,7 @@ std::vector<EntryPoint> entry_points() {
         {"trace_begin_tagged, by marks", streams, zone_that_survives_faults, on_cuda},
         {"trace_begin_tagged, captured", a_stream_to_capture, zone_in_capture, on_cuda},
         {"trace_unfinished", an_open_zone, CALL(get<size_t>(evt_trace_unfinished, w.trace, nullptr, size_t{0}, size_t{0}))},
-        {"trace_set_enabled", an_ended_zone, CALL(evt_trace_set_enabled(w.trace, 0))},
+        {"trace_set_enabled, wants_zone", an_ended_zone, switch_off},
         {"trace_reset", an_ended_zone, CALL(evt_trace_reset(w.trace))},
         {"trace_summary", an_ended_zone, CALL(fill<evt_zone_stats>([&](auto* row) { return get<size_t>(evt_trace_summary, w.trace, row, sizeof *row, size_t{1}); }))},
         {"trace_read", an_ended_zone, CALL(fill<evt_zone>([&](auto* zone) { return get<size_t>(evt_trace_read, w.trace, &(w.zone = 0), zone, sizeof *zone, size_t{1}); }))},

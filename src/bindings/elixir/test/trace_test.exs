@@ -176,6 +176,16 @@ defmodule GpuEvent.TraceTest do
     assert layer.min_ms > 1.9
   end
 
+  @tag :cuda
+  test "while off, a zone reaches the library only in a capture", %{trace: trace, stream: stream} do
+    assert Trace.set_enabled(trace, false) == :ok
+    guards = fn -> elem(Process.info(self(), :monitored_by), 1) end
+    before = guards.()
+    zone = fn -> Trace.zone(trace, "layer", [stream: stream], fn -> guards.() -- before end) end
+    assert zone.() == []
+    Driver.replay(stream, 1, fn -> assert [_guard] = zone.() end)
+  end
+
   test "bad zones run their functions, and are counted and warned of once", %{trace: trace} do
     destroyed = Stream.new()
     Stream.destroy(destroyed)

@@ -471,6 +471,7 @@ FUNCTIONS = {
     "evt_trace_begin_tagged": Function(c_int32, (_P, _P, _P, c_uint64, c_uint32, _P), "driver"),
     "evt_trace_end": Function(c_int32, (_P, c_uint64), "driver"),
     "evt_trace_set_enabled": Function(c_int32, (_P, c_int32), "driver"),
+    "evt_trace_wants_zone": Function(c_int32, (_P, _P), "never"),
     "evt_trace_reset": Function(c_int32, (_P,), "driver"),
     "evt_trace_count": Function(c_int32, (_P, _P), "driver"),
     "evt_trace_describe": Function(c_int32, (_P, _P), "driver"),

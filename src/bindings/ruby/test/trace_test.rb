@@ -85,7 +85,7 @@ class TraceTest < GpuEventTest
     assert_equal [10_000_000_000], limits
   end
 
-  def test_while_a_trace_is_off_only_a_zone_with_a_stream_reaches_the_library
+  def test_while_a_trace_is_off_no_zone_is_begun_outside_a_capture
     trace.enabled = false
     given = stream
     reached = []
@@ -93,7 +93,7 @@ class TraceTest < GpuEventTest
     spy.enable(target: GpuEvent.const_get(:ZoneGuard).instance_method(:open_zone)) do
       { 'zero' => 0, 'nil' => nil, 'given' => given }.each { |name, on| assert_equal 1, trace.zone(name, on) { 1 } }
     end
-    assert_equal ['given'], reached
+    assert_empty reached
   end
 
   def test_a_zone_keeps_its_tag_and_when_the_host_began_it

@@ -610,7 +610,7 @@ EVT_API evt_status evt_bench_destroy(evt_bench bench);
  *
  * A zone that begins and ends in a graph capture becomes part of the graph, and finishes once for
  * each replay. It may end in a later capture than it began in. The first such zone in a context
- * loads a kernel, which waits for running work, as the first use of any kernel does.
+ * loads a module, which waits for running work, as loading any module does.
  * All that a trace knows is in its journal, a block of shared memory that other processes can read.
  * The calls that read a trace never wait for the driver. They let the trace's thread catch up,
  * which usually takes well under a millisecond, and 2 s at most.
@@ -760,6 +760,12 @@ EVT_API evt_status evt_trace_end(evt_trace trace, uint64_t zone);
  * so that it can update one that has. On at first. */
 /* since 1.1 */
 EVT_API evt_status evt_trace_set_enabled(evt_trace trace, int32_t on);
+
+/* [never blocks] 0 if a zone on the stream can be left out, since the trace is off and the stream
+ * is not being captured. Otherwise 1, also for a bad trace, which the begin then reports. It starts
+ * no driver, and leaves the last error alone. */
+/* since 1.2 */
+EVT_API int32_t evt_trace_wants_zone(evt_trace trace, evt_stream stream);
 
 /* [driver] The summary starts again. The history, cursors and counts go on. */
 /* since 1.1 */

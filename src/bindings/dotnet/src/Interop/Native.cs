@@ -332,6 +332,9 @@ internal static unsafe partial class Native
     internal static partial GpuStatus evt_trace_set_enabled(nint @trace, int @on);
 
     [LibraryImport(Loader.Name)]
+    internal static partial int evt_trace_wants_zone(nint @trace, nint @stream);
+
+    [LibraryImport(Loader.Name)]
     internal static partial GpuStatus evt_trace_reset(nint @trace);
 
     [LibraryImport(Loader.Name)]

@@ -35,11 +35,11 @@ defmodule GpuEvent.Native do
     end
   end
 
-  @doc "Calls a function that has no parameters and gives an answer in place of a status."
-  @spec ask(atom(), (integer() -> value)) :: value | GpuEvent.error() when value: term()
-  def ask(name, fun) do
+  @doc "Calls a function that gives an answer in place of a status."
+  @spec ask(atom(), [term()], (integer() -> value)) :: value | GpuEvent.error() when value: term()
+  def ask(name, values \\ [], fun) do
     with {:ok, functions} <- Loader.functions() do
-      case invoke(name, functions, []) do
+      case invoke(name, functions, encode(parameters(name), values, functions)) do
         {number, _, _} -> fun.(number)
         refusal -> answer(name, refusal)
       end

@@ -90,7 +90,17 @@ defmodule GpuEvent.Trace do
     end
   end
 
-  def zone(%__MODULE__{} = trace, name, opts, fun) when is_function(fun, 0) do
+  def zone(%__MODULE__{} = trace, name, opts, fun) when is_function(fun, 0),
+    do: if(wants_zone?(trace, opts), do: guarded_zone(trace, name, opts, fun), else: fun.())
+
+  # Any failure is left for the zone itself to meet.
+  defp wants_zone?(trace, opts) do
+    Native.ask(:evt_trace_wants_zone, [trace.ref, Codec.handle(Stream, opts[:stream])], & &1) != 0
+  rescue
+    _ -> true
+  end
+
+  defp guarded_zone(trace, name, opts, fun) do
     caller = self()
     {guard, monitor} = spawn_monitor(fn -> guard_zone(caller, trace, name, opts) end)
 

@@ -462,6 +462,7 @@ module GpuEvent
       evt_trace_begin_tagged: [:int32, %i[uint64 uint64 string uint64 uint32 pointer], :driver],
       evt_trace_end: [:int32, %i[uint64 uint64], :driver],
       evt_trace_set_enabled: [:int32, %i[uint64 int32], :driver],
+      evt_trace_wants_zone: [:int32, %i[uint64 uint64], :never],
       evt_trace_reset: [:int32, %i[uint64], :driver],
       evt_trace_count: [:int32, %i[uint64 pointer], :driver],
       evt_trace_describe: [:int32, %i[uint64 pointer], :driver],

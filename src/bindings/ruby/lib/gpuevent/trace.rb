@@ -64,8 +64,7 @@ module GpuEvent
     # block's value. In a graph capture it times each replay, and with `kernels` each kernel too.
     # It never raises: what cannot be traced is counted as dropped, and warned of once.
     def zone(name, stream = 0, tag: 0, kernels: false, &block)
-      # Even while the trace is off, the library must see a zone on a stream that could be capturing.
-      return yield if !@switch[:on] && (stream.nil? || 0.equal?(stream))
+      return yield unless @switch[:on] || @guard.wanted?(stream)
 
       @guard.around(name, stream, tag, kernels, &block)
     end

@@ -15,6 +15,13 @@ module GpuEvent
       @warning_due = [true] # of several threads, only one can pop it
     end
 
+    # Even a trace that is off wants a zone on a stream that is being captured.
+    def wanted?(stream)
+      Native.evt_trace_wants_zone(@trace, Values.stream(stream)) == 1
+    rescue StandardError
+      true # the zone then deals with the bad stream
+    end
+
     def around(name, stream, tag, kernels)
       id = nil
       Thread.handle_interrupt(NO_INTERRUPTS) { id = open_zone(name, stream, tag, kernels) }
