@@ -22,7 +22,6 @@ import gpuevent
 import torch
 
 LAYERS = 50
-WORKERS_AT_ONCE = 7
 WORKER_SECONDS = 15
 STALL_SECONDS = 0.1
 HANG_CYCLES = 400_000_000  # about a fifth of a second
@@ -162,14 +161,16 @@ def row(case, in_graph, verdicts, allowed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20, help="for each row")
-    trials = range(parser.parse_args().trials)
+    parser.add_argument("--at-once", type=int, default=7, help="workers that fault")
+    options = parser.parse_args()
+    trials = range(options.trials)
     draws, met = random.Random(1), []
     print("| Case | The layer in the dump | Target | |\n|---|---|---|---|", flush=True)
     # The workers are forked before this process uses CUDA.
     for case, in_graph, watcher, allowed in FAULT_ROWS:
         layers, verdicts = [draws.randrange(LAYERS) for _ in trials], []
-        for first in trials[::WORKERS_AT_ONCE]:
-            verdicts += fault_trials(in_graph, layers[first : first + WORKERS_AT_ONCE], watcher)
+        for first in trials[::options.at_once]:
+            verdicts += fault_trials(in_graph, layers[first : first + options.at_once], watcher)
         met.append(row(case, in_graph, verdicts, allowed))
     for in_graph in (False, True):
         verdicts = [hang_trial(in_graph, draws.randrange(LAYERS)) for _ in trials]
