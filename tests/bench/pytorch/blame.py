@@ -169,7 +169,7 @@ def main():
     # The workers are forked before this process uses CUDA.
     for case, in_graph, watcher, allowed in FAULT_ROWS:
         layers, verdicts = [draws.randrange(LAYERS) for _ in trials], []
-        for first in trials[::options.at_once]:
+        for first in trials[:: options.at_once]:
             verdicts += fault_trials(in_graph, layers[first : first + options.at_once], watcher)
         met.append(row(case, in_graph, verdicts, allowed))
     for in_graph in (False, True):
