@@ -151,8 +151,8 @@ def slow_host() -> Iterator[Row]:
     copy = upload()
     moved = on_side(torch.cuda.Stream(), copy, False, False)
     found = tally(then_python(copy), then_python(moved), 20)
-    met = found["host_bound"] >= found["faster"]
-    yield "an upload that escapes, then that Python", "faster only if warned", str(dict(found)), met
+    met = found["faster"] == 0
+    yield "an upload that escapes, then that Python", "never faster", str(dict(found)), met
     square = torch.randn(1024, 1024, device="cuda", dtype=torch.bfloat16)
     found = tally(lambda: square @ square, lambda: square @ square)
     met = found["faster"] + found["slower"] + found["host_bound"] <= 2  # noqa: PLR2004
