@@ -581,6 +581,13 @@ EVT_API evt_status evt_bench_next(evt_bench bench, int32_t* more);
  */
 EVT_API evt_status evt_bench_start(evt_bench bench);
 
+/* [gpu] Call it before and after a run queues work on another stream. The bench then finds that
+ * work if it escapes, however slow the host is. To do so, a few early runs hold the stream until
+ * the next evt_bench_next. In all other runs the call does nothing, and `wanted` becomes 0. Given
+ * the bench's own stream, it only sets `wanted`. */
+/* since 1.2 */
+EVT_API evt_status evt_bench_inspect_stream(evt_bench bench, evt_stream stream, int32_t* wanted);
+
 /* [never blocks] With EVT_BENCH_COMPARE, after each evt_bench_next: which work to queue, 0 for the
  * baseline or 1 for the candidate. Without that flag, and on failure, it is 0. */
 /* since 1.1 */
@@ -609,8 +616,9 @@ EVT_API evt_status evt_bench_destroy(evt_bench bench);
 /* ---- Traces: named zones on a GPU timeline -------------------------------------------------
  *
  * A zone that begins and ends in a graph capture becomes part of the graph, and finishes once for
- * each replay. It may end in a later capture than it began in. The first such zone in a context
- * loads a module, which waits for running work, as loading any module does.
+ * each replay. It may end in a later capture than it began in. Such zones need a module, and the
+ * driver loads one only once the context's running work has ended. It is loaded when the library
+ * starts a context, or else with the context's first delay, bench or captured zone.
  * All that a trace knows is in its journal, a block of shared memory that other processes can read.
  * The calls that read a trace never wait for the driver. They let the trace's thread catch up,
  * which usually takes well under a millisecond, and 2 s at most.

@@ -54,6 +54,18 @@ evt_status evt_bench_start(evt_bench bench) {
     });
 }
 
+evt_status evt_bench_inspect_stream(evt_bench bench, evt_stream stream, int32_t* wanted) {
+    return enter(__func__, [&] {
+        EVT_TRY(reset(wanted, "wanted", 0));
+        bool is_wanted = false;
+        EVT_TRY(with(bench_table, bench, [&](Bench& found) {
+            return found.inspect_stream(Handle(stream), is_wanted);
+        }));
+        *wanted = is_wanted ? 1 : 0;
+        return EVT_OK;
+    });
+}
+
 evt_status evt_bench_side(evt_bench bench, int32_t* side) {
     return enter(__func__, [&] {
         EVT_TRY(reset(side, "side", 0));

@@ -19,6 +19,12 @@ public:
         : items_(std::move(other.items_)),
           size_(std::exchange(other.size_, 0)),
           capacity_(std::exchange(other.capacity_, 0)) {}
+    Vector& operator=(Vector&& other) noexcept {
+        std::swap(items_, other.items_);
+        std::swap(size_, other.size_);
+        std::swap(capacity_, other.capacity_);
+        return *this;
+    }
     ~Vector() { clear(); }
 
     [[nodiscard]] Status reserve(size_t capacity) {

@@ -71,6 +71,15 @@ Status Bench::start() {
                 "each evt_bench_next");
 }
 
+Status Bench::inspect_stream(Handle stream, bool& wanted) {
+    const Lock lock(mutex_);
+    StreamUse other;
+    EVT_TRY(other.open(stream));
+    Inspector& inspector = sides_[turns_.side()].inspector;
+    wanted = step_ == Step::kRunning && inspector.holds_back(sampler_);
+    return wanted ? inspector.follow(sampler_, other) : EVT_OK;
+}
+
 Status Bench::note_host_time(int64_t returned_at) {
     if (handed_over_at_ < 0) return EVT_OK;
     const int64_t host_ns = std::max<int64_t>(returned_at - handed_over_at_, 0);
@@ -222,7 +231,7 @@ Status Bench::collect(Run latest) {
     const bool may_be_last =
         stop_reason_ != EVT_STOP_NONE || (stage_ == Stage::kSampling && latest.ends_round &&
                                           limit_at(rounds_tried() + 1) != EVT_STOP_NONE);
-    const bool must_be_watched = latest.probe && !latest.probe->busy.empty();
+    const bool must_be_watched = latest.probe && latest.probe->has_streams();
     if (may_be_last || must_be_watched || !cadence_.overlaps) return read(latest);
     unread_ = std::move(latest);
     return EVT_OK;
@@ -253,6 +262,12 @@ Status Bench::read(const Run& run) {
             return EVT_OK;
         }
         EVT_TRY(keep(run, ms, run_up_ms, clock_mhz));
+        // Marks on other streams add microseconds, so those samples stay only if counts are fixed.
+        if (run.probe && !run.probe->used.empty()) round_has_marks_ = !plan_.fixed_calls;
+        if (run.ends_round && std::exchange(round_has_marks_, false)) {
+            restart_sampling();
+            return EVT_OK;
+        }
     }
     if (run.ends_round) stop_reason_ = reason_to_stop();
     return EVT_OK;

@@ -26,6 +26,7 @@ public:
 
     [[nodiscard]] Status next(bool& more);
     [[nodiscard]] Status start();
+    [[nodiscard]] Status inspect_stream(Handle stream, bool& wanted);
     [[nodiscard]] int32_t side() const { return announced_side_.load(); }
     [[nodiscard]] Status result(evt_bench_stats& stats);
     [[nodiscard]] Status comparison(evt_comparison& comparison);
@@ -102,6 +103,7 @@ private:
     int64_t stage_began_at_ = 0;
     Step step_ = Step::kBetweenRuns;
     Run unread_;
+    bool round_has_marks_ = false; // the inspector's, on other streams
     uint64_t turns_taken_ = 0;
     Cadence cadence_; // of this turn
 

@@ -20,6 +20,9 @@ public:
     [[nodiscard]] Status set_up();
     // Does nothing if it is closed already, or has been forced.
     [[nodiscard]] Status close(const StreamUse& stream);
+    // Until the gate opens, or `release_others` is called. Does nothing unless it is closed.
+    [[nodiscard]] Status hold_other(const StreamUse& stream);
+    void release_others();
     void open();
     [[nodiscard]] bool was_forced() const { return forced_.load(); }
 
@@ -29,6 +32,7 @@ private:
     Instruments& instruments_;
     const int64_t patience_ns_;
     Instruments::GateWord* word_ = nullptr;
+    // The stream waits for the word to reach this, and other streams for one less.
     std::atomic<uint32_t> ticket_{0};
     std::atomic<int64_t> deadline_{kNever};
     std::atomic<bool> forced_{false};

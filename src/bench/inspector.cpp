@@ -25,8 +25,7 @@ constexpr int kCleanToForget = 2;
 constexpr int kSwitchesForACopy = 2;
 constexpr int kMostCopyTests = 5;
 
-// The gate must open well within its watchdog's patience. Work that takes longer than this gains
-// next to nothing from starting before the gate opens.
+// The gate must open well within its watchdog's patience.
 constexpr int64_t kLongestWaitAtGate = 20 * kMillisecond;
 constexpr int kMostVainWaits = 3;
 constexpr int64_t kLongestFill = 5 * kMillisecond;
@@ -58,6 +57,10 @@ bool Inspector::needs_quiet() const {
            (samples_ < kQuietSamples || escapes_ > 0 || is_unsure_of_copy());
 }
 
+bool Inspector::holds_back(const Sampler& sampler) const {
+    return !is_done() && sampler.is_gated() && (samples_ < kCleanToForget || escapes_ > 0);
+}
+
 // A short kernel that does not wait for the gate could be over before its stream is asked. While
 // the filler runs, it cannot start.
 Status Inspector::prepare_probe(Sampler& sampler, int64_t& fill_ns) {
@@ -67,36 +70,48 @@ Status Inspector::prepare_probe(Sampler& sampler, int64_t& fill_ns) {
     EVT_TRY(sampler.stream().open(timed));
     known_streams_.survey(timed);
     const auto streams = static_cast<int64_t>(known_streams_.count());
-    if (means_.kernels && sampler.is_gated() && streams > 0 &&
-        (samples_ < kCleanToForget || escapes_ > 0)) {
+    if (means_.kernels && streams > 0 && holds_back(sampler)) {
         const int64_t until_asked = 2 * host_ns_ + kFillerTime + streams * KnownStreams::kTimeToAsk;
         fill_ns = fill_ns_ = std::min(until_asked, kLongestFill);
     }
     return EVT_OK;
 }
 
+Status Inspector::follow(Sampler& sampler, const StreamUse& other) {
+    StreamUse timed;
+    EVT_TRY(sampler.stream().open(timed));
+    if (other.context != timed.context || other.native == timed.native) return EVT_OK;
+    // Any use of the default stream breaks the capture of a blocking one.
+    if (other.native == nullptr && known_streams_.is_paused()) return EVT_OK;
+    if (other.context->probe_capture(other.native) != EVT_OK) return EVT_OK;
+    return used_.add(other, sampler.gate());
+}
+
 Status Inspector::queue_probe(Sampler& sampler, Owned<Probe>& probe) {
     if (is_done()) return EVT_OK;
     probe = std::make_unique<Probe>();
     if (!probe) return fail_out_of_memory();
+    probe->used = std::exchange(used_, {});
+    if (!probe->used.empty()) sampler.gate().release_others();
     const int64_t began_at = now_ns();
     EVT_TRY(ask_known_streams(sampler, *probe));
     if (needs_quiet()) EVT_TRY(queue_kernels_and_record(sampler, *probe));
     if (!sampler.is_gated()) probe->queueing_ms = to_ms(now_ns() - began_at);
-    return sampler.is_gated() && !probe->busy.empty() ? wait_for_unforked_work(sampler, *probe)
+    return sampler.is_gated() && probe->has_streams() ? wait_for_unforked_work(sampler, *probe)
                                                       : EVT_OK;
 }
 
 Status Inspector::ask_known_streams(Sampler& sampler, Probe& probe) {
     // On the other backends, the context's record is itself made by asking the known streams.
     if (sampler.instruments() == nullptr || known_streams_.count() == 0) return EVT_OK;
-    if (KnownStreams::is_paused()) {
+    StreamUse timed;
+    EVT_TRY(sampler.stream().open(timed));
+    known_streams_.survey(timed);
+    if (known_streams_.is_paused()) {
         findings_.unchecked = true;
         return EVT_OK;
     }
-    StreamUse timed;
-    EVT_TRY(sampler.stream().open(timed));
-    return known_streams_.ask(timed, samples_ < kSamplesThatAskAll, probe.busy);
+    return known_streams_.ask(timed, samples_ < kSamplesThatAskAll, probe.used, probe.busy);
 }
 
 Status Inspector::queue_kernels_and_record(Sampler& sampler, Probe& probe) const {
@@ -117,25 +132,39 @@ Status Inspector::queue_kernels_and_record(Sampler& sampler, Probe& probe) const
     return sampler.mark(probe.after_filler);
 }
 
+// Whether one of the streams that were busy still is, or with `busy` false, is now idle.
+bool Inspector::find_suspect(const StreamUse& timed, const Probe& probe, bool busy) {
+    const std::optional<Native> found = KnownStreams::find(timed, probe.busy, busy);
+    if (found) known_streams_.suspect(*found);
+    return found.has_value();
+}
+
 // Work that never waited for the timed stream runs while the gate is closed. Given time, it
 // finishes there, even if the timed stream does wait for its end.
 Status Inspector::wait_for_unforked_work(Sampler& sampler, Probe& probe) {
     constexpr int kLooks = 4;
-    const int64_t patience_ns = fill_ns_ + to_ns(1.5 * run_ms_) + kFillerTime;
-    const bool waits = patience_ns <= kLongestWaitAtGate && vain_waits_ < kMostVainWaits;
+    const int64_t held_ns = std::max(fill_ns_, probe.used.empty() ? 0 : host_ns_);
+    const int64_t patience_ns =
+        std::min(held_ns + to_ns(1.5 * run_ms_) + kFillerTime, kLongestWaitAtGate);
+    const bool waits = vain_waits_ < kMostVainWaits;
     StreamUse timed;
     EVT_TRY(sampler.stream().open(timed));
-    for (int look = 0; look < (waits ? kLooks : 1) && !probe.finished_behind_gate; ++look) {
+    for (int look = 0; look < (waits ? kLooks : 1); ++look) {
         if (waits) busy_wait(patience_ns / kLooks);
-        probe.finished_behind_gate = KnownStreams::find(timed, probe.busy, false);
+        const bool is_all_over = probe.busy.empty() && !probe.used.is_busy();
+        probe.finished_behind_gate =
+            probe.used.has_finished(kLeastOutlastingMs) || find_suspect(timed, probe, false);
+        if (probe.finished_behind_gate || is_all_over) return EVT_OK;
     }
-    if (!probe.finished_behind_gate) ++vain_waits_;
+    ++vain_waits_;
     return EVT_OK;
 }
 
 Status Inspector::learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe) {
-    bool escaped = false;
-    if (!probe.busy.empty()) EVT_TRY(learn_from_busy_streams(sampler, sample, probe, escaped));
+    bool escaped = probe.finished_behind_gate;
+    if (probe.has_streams() && !escaped) {
+        EVT_TRY(learn_from_streams(sampler, sample, probe, escaped));
+    }
     if (probe.whole_context) EVT_TRY(learn_from_record(sampler, sample, probe, escaped));
     if (probe.after_empty_kernel) EVT_TRY(learn_from_kernels(sampler, sample, probe, escaped));
     count(escaped);
@@ -143,19 +172,13 @@ Status Inspector::learn(Sampler& sampler, const QueuedSample& sample, const Prob
 }
 
 // The host watches, so a stall can hide an escape from one sample, but cannot invent one.
-Status Inspector::learn_from_busy_streams(Sampler& sampler, const QueuedSample& sample,
-                                          const Probe& probe, bool& escaped) {
-    std::optional<Native> culprit = probe.finished_behind_gate;
-    if (!culprit) {
-        EVT_TRY(sampler.spin_until(*sample.stop));
-        busy_wait(to_ns(kLeastOutlastingMs));
-        StreamUse timed;
-        EVT_TRY(sampler.stream().open(timed));
-        culprit = KnownStreams::find(timed, probe.busy, true);
-    }
-    if (!culprit) return EVT_OK;
-    escaped = true;
-    known_streams_.suspect(*culprit);
+Status Inspector::learn_from_streams(Sampler& sampler, const QueuedSample& sample,
+                                     const Probe& probe, bool& escaped) {
+    EVT_TRY(sampler.spin_until(*sample.stop));
+    busy_wait(to_ns(kLeastOutlastingMs));
+    StreamUse timed;
+    EVT_TRY(sampler.stream().open(timed));
+    escaped = probe.used.is_busy() || find_suspect(timed, probe, true);
     return EVT_OK;
 }
 

@@ -6,6 +6,7 @@
 #include "bench/calibration.hpp"
 #include "bench/known_streams.hpp"
 #include "bench/sampler.hpp"
+#include "bench/used_streams.hpp"
 
 namespace gpuevent {
 
@@ -22,10 +23,10 @@ struct Findings {
 // Learns from a bench's first few samples what their times cannot tell: whether the work ends on a
 // copy engine, and whether some of it escapes to other streams. It needs no extra run of the work.
 //
-// Once a sample is queued, it asks which of the known streams are busy. Their work has escaped if
-// it ends while the gate is still closed, or well after the sample. Work on a stream that is not
-// known shows by holding up the filler, a kernel that needs the whole GPU, or in the context's
-// record.
+// It follows the streams that the caller says the run uses, and once the run is queued, asks which
+// of the other known streams are busy. Their work has escaped if it ends while the gate is still
+// closed, or well after the sample. Work on a stream that is not known shows by holding up the
+// filler, a kernel that needs the whole GPU, or in the context's record.
 class Inspector {
 public:
     struct Means {
@@ -48,17 +49,24 @@ public:
         MarkerHold after_empty_kernel;
         MarkerHold before_filler;
         MarkerHold after_filler;
-        Vector<Native> busy;
+        UsedStreams used;
+        Vector<Native> busy; // of the rest
         MarkerHold whole_context;
-        std::optional<Native> finished_behind_gate;
+        bool finished_behind_gate = false;
         double queueing_ms = 0; // by which the host may have held up the kernels, without a gate
+
+        [[nodiscard]] bool has_streams() const { return !used.empty() || !busy.empty(); }
     };
 
     // Before a sample. Gives the time for which the GPU is to be filled ahead of its gate, or 0.
     [[nodiscard]] Status prepare_probe(Sampler& sampler, int64_t& fill_ns);
+    // Whether the next sample, or the one being queued, holds back work on other streams.
+    [[nodiscard]] bool holds_back(const Sampler& sampler) const;
+    // While such a sample is queued: the run is about to use this stream, or has just used it.
+    [[nodiscard]] Status follow(Sampler& sampler, const StreamUse& other);
     // Between a sample's stop and its gate's opening. It leaves `probe` null once all is known.
     [[nodiscard]] Status queue_probe(Sampler& sampler, Owned<Probe>& probe);
-    // Once the gate is open. If the probe has busy streams, it must come at once, to see them end.
+    // Once the gate is open. If the probe has streams, it must come at once, to see them end.
     [[nodiscard]] Status learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe);
 
 private:
@@ -71,8 +79,9 @@ private:
                               bool& escaped);
     Status learn_from_record(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
                              bool& escaped) const;
-    Status learn_from_busy_streams(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
-                                   bool& escaped);
+    Status learn_from_streams(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
+                              bool& escaped);
+    bool find_suspect(const StreamUse& timed, const Probe& probe, bool busy);
     void count(bool escaped);
 
     Means means_;
@@ -82,6 +91,7 @@ private:
     int64_t fill_ns_ = 0; // ahead of the latest sample
     Findings findings_;
     KnownStreams known_streams_;
+    UsedStreams used_; // by the run that is being queued
     bool is_on_ = false;
     int samples_ = 0;
     int escapes_ = 0; // samples that showed one, since the last two in a row that did not

@@ -38,12 +38,14 @@ void KnownStreams::survey(const StreamUse& timed) {
     }
 }
 
-bool KnownStreams::is_paused() { return now_ns() < no_asking_before.load(); }
+bool KnownStreams::is_paused() const {
+    return captured_.value_or(0) != 0 || now_ns() < no_asking_before.load();
+}
 
-Status KnownStreams::ask(const StreamUse& timed, bool all, Vector<Native>& busy) {
+Status KnownStreams::ask(const StreamUse& timed, bool all, const UsedStreams& used, Vector<Native>& busy) {
     const auto ask_those = [&](auto is_wanted) {
         return for_each_other_stream(timed, [&](Native stream, size_t place) {
-            if (!is_wanted(stream, place)) return EVT_OK;
+            if (!is_wanted(stream, place) || used.contains(stream)) return EVT_OK;
             const Status status = timed.context->query_stream(stream);
             if (status == kPending) return busy.push_back(stream);
             return status == kCapturing || status == EVT_ERROR_CAPTURED ? EVT_OK : status;

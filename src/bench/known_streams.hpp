@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/vector.hpp"
+#include "bench/used_streams.hpp"
 #include "core/stream.hpp"
 
 namespace gpuevent {
@@ -13,8 +14,9 @@ namespace gpuevent {
 // queues nothing on them.
 //
 // A query breaks the capture of its stream, so each stream is first checked for one. That leaves a
-// moment in which another thread could begin a capture. So while captures are seen to begin and
-// end, no stream is asked. (A record would break no capture, but in that moment it can crash.)
+// moment in which another thread could begin a capture, or fork one to that stream. So no stream is
+// asked during a capture, or soon after one began or ended. A record is no safer than a query: in
+// that moment it crashes the driver.
 class KnownStreams {
 public:
     // Asking takes up to this long for each stream, so short work may be over before its turn.
@@ -22,14 +24,16 @@ public:
     // Therefore each `ask` begins with another of this many parts of the list.
     static constexpr int kParts = 16;
 
-    // Counts the streams and looks for captures. It comes before the work, so that `ask` is quick.
+    // Counts the streams and looks for captures.
     void survey(const StreamUse& timed);
     [[nodiscard]] size_t count() const { return count_; }
 
-    // Whether no stream is asked for now, since captures come and go.
-    [[nodiscard]] static bool is_paused();
-    // Asks the next part, and with `all` goes on round the list. Adds the streams that are busy.
-    [[nodiscard]] Status ask(const StreamUse& timed, bool all, Vector<Native>& busy);
+    // Whether no stream may be asked for now, as the surveys found captures.
+    [[nodiscard]] bool is_paused() const;
+    // Asks the next part, and with `all` goes on round the list. Adds the streams that are busy,
+    // but for the `used` ones, which our own marks keep busy.
+    [[nodiscard]] Status ask(const StreamUse& timed, bool all, const UsedStreams& used,
+                             Vector<Native>& busy);
     // One of these streams that is now busy, or with `busy` false, idle.
     static std::optional<Native> find(const StreamUse& timed, const Vector<Native>& among,
                                       bool busy);

@@ -12,5 +12,6 @@ library_sources += files(
   'sampler.cpp',
   'settling.cpp',
   'statistics.cpp',
+  'used_streams.cpp',
   'verdict.cpp',
 )

@@ -45,6 +45,7 @@ public:
     [[nodiscard]] Status add_gate(int64_t patience_ns);
     void remove_gate() { gate_.reset(); }
     [[nodiscard]] bool is_gated() const { return gate_ != nullptr; }
+    [[nodiscard]] Gate& gate() const { return *gate_; }
     // Whether the watchdog had to open the gate, which spoils the last interval and removes the
     // gate.
     [[nodiscard]] bool gate_was_forced() const { return gate_was_forced_; }

@@ -152,6 +152,9 @@ void check_bench_calls(evt_bench bench, evt_status expected) {
     EXPECT(stats.count == 0 && std::isnan(stats.median_ms) && std::isnan(stats.raw_median_ms));
     REFUSES(evt_bench_samples(bench, &sample, 1, &count));
     EXPECT(count == 0);
+    int32_t wanted = 1;
+    REFUSES(evt_bench_inspect_stream(bench, nullptr, &wanted));
+    EXPECT(wanted == 0);
     int32_t side = 1;
     REFUSES(evt_bench_side(bench, &side));
     EXPECT(side == 0);

@@ -211,6 +211,7 @@ TEST_CASE_METHOD(WithOneOfEach, "NULL out-parameters and arrays are refused", "[
     CHECK_REFUSED(evt_notifier_drain(notifier, nullptr, 1, &count));
     CHECK_REFUSED(evt_bench_create(stream, nullptr, nullptr));
     CHECK_REFUSED(evt_bench_next(bench, nullptr));
+    CHECK_REFUSED(evt_bench_inspect_stream(bench, stream, nullptr));
     CHECK_REFUSED(evt_bench_side(bench, nullptr));
     CHECK_REFUSED(evt_bench_samples(bench, nullptr, 0, nullptr));
     CHECK_REFUSED(evt_bench_samples(bench, nullptr, 1, &count));

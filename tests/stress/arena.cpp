@@ -308,13 +308,14 @@ void Arena::use_trace(Random& random) {
     CHECK_OK(evt_trace_unfinished(attached, &finished, sizeof finished, 1, &count));
 }
 
-void Arena::use_bench(Random& /*random*/) {
+void Arena::use_bench(Random& random) {
     int32_t more = 0;
     int32_t side = 0;
     auto stats = sized<evt_bench_stats>();
     auto comparison = sized<evt_comparison>();
     TRY(evt_bench_next(bench_, &more), EVT_ERROR_CANCELLED);
     TRY(evt_bench_side(bench_, &side));
+    TRY(evt_bench_inspect_stream(bench_, random.element_of(loose_streams_), &more));
     TRY(evt_bench_result(bench_, &stats), EVT_ERROR_NOT_READY);
     TRY(evt_bench_comparison(bench_, &comparison), EVT_ERROR_NOT_READY, EVT_ERROR_INVALID_ARGUMENT);
 }

@@ -155,6 +155,7 @@ void abandon_gated_bench(Model& m) {
     int32_t more = 0;
     if (CALL(evt_bench_create(m.stream(), m.with_size(options), &bench))) {
         for (size_t runs = m.random.below(6); runs > 0; --runs) CALL(evt_bench_next(bench, &more));
+        CALL(evt_bench_inspect_stream(bench, m.stream(), m.out(more)));
     }
     CALL(evt_bench_destroy(bench));
 }

@@ -98,6 +98,9 @@ static void use_host_times(evt_stream stream) {
     options.value.min_samples = options.value.max_samples = 5;
     OK(evt_bench_create(stream, &options.value, &bench));
     while (OK(evt_bench_next(bench, &more)), more) OK(evt_stream_delay(stream, millisecond));
+    more = 1;
+    OK(evt_bench_inspect_stream(bench, stream, &more));
+    EXPECT(more == 0);
     OK(evt_bench_result(bench, &stats.value));
     EXPECT(stats.value.host_ms > 0 && stats.guard == GUARD);
     OK(evt_bench_comparison(bench, &comparison.value));

@@ -93,6 +93,19 @@ TEST_CASE_METHOD(OnDevice, "C++: bench options choose the corrections", "[cpp]")
     CHECK(applied_with({.calibrate = false}) == "G");
 }
 
+TEST_CASE_METHOD(OnDevice, "C++: a bench finds work on a stream that it inspects", "[cpp][bench]") {
+    test::needs_cuda();
+    const test::SteadyClock steady_clock;
+    const Stream side;
+    const Bench bench(stream, exactly(4));
+    while (bench.next()) {
+        bench.inspect(side);
+        side.delay(100us);
+        bench.inspect(side);
+    }
+    CHECK((bench.result().warnings & EVT_WARNING_OTHER_STREAMS) != 0);
+}
+
 TEST_CASE_METHOD(OnDevice, "C++: compare gives a verdict on the candidate", "[cpp]") {
     const auto slow = [&] { stream.delay(20ms); };
     const auto quick = [&] { stream.delay(200us); };

@@ -188,6 +188,19 @@ TEST_CASE_METHOD(WithSideStream, "While captures come and go, a bench asks no st
     CHECK(FAKE(calls)("cuStreamQuery") == before);
 }
 
+TEST_CASE_METHOD(WithSideStream, "During a capture, which may fork, a bench asks no stream",
+                 "[cuda][bench]") {
+    needs_test_driver();
+    CHECK(measure_spin(10 * us).count > 0);
+    make_side_known();
+    const Stream captured = make_stream(context);
+    Capture capture(raw_context, native(captured.get()), capture_relaxed);
+    const int64_t before = FAKE(calls)("cuStreamQuery");
+    CHECK(warns(measure_spin(10 * us), EVT_WARNING_UNCORRECTED));
+    CHECK(FAKE(calls)("cuStreamQuery") == before);
+    CHECK(capture.end() == success);
+}
+
 TEST_CASE_METHOD(WithSideStream, "Short work that escapes to one of many known streams is found",
                  "[cuda][bench]") {
     std::vector<Stream> pool(128);

@@ -161,6 +161,9 @@ evt_status whole_bench(World& w, uint32_t flags) {
         status = evt_bench_next(w.bench, &more);
         if (more == 0) break;
         if ((flags & EVT_BENCH_MANUAL_START) != 0) status = evt_bench_start(w.bench);
+        for (int call = 0; call < 2 && status == EVT_OK && (flags & EVT_BENCH_COLD) != 0; ++call) {
+            status = get<int32_t>(evt_bench_inspect_stream, w.bench, w.other_stream);
+        }
     }
     if (status != EVT_OK) return status;
     double sample = 0;

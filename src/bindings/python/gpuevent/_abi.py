@@ -460,6 +460,7 @@ FUNCTIONS = {
     "evt_bench_create": Function(c_int32, (_P, _P, _P), "driver"),
     "evt_bench_next": Function(c_int32, (_P, _P), "gpu"),
     "evt_bench_start": Function(c_int32, (_P,), "gpu"),
+    "evt_bench_inspect_stream": Function(c_int32, (_P, _P, _P), "gpu"),
     "evt_bench_side": Function(c_int32, (_P, _P), "never"),
     "evt_bench_comparison": Function(c_int32, (_P, _P), "never"),
     "evt_bench_result": Function(c_int32, (_P, _P), "never"),

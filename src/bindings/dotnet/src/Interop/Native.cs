@@ -299,6 +299,9 @@ internal static unsafe partial class Native
     internal static partial GpuStatus evt_bench_start(nint @bench);
 
     [LibraryImport(Loader.Name)]
+    internal static partial GpuStatus evt_bench_inspect_stream(nint @bench, nint @stream, out int @wanted);
+
+    [LibraryImport(Loader.Name)]
     internal static partial GpuStatus evt_bench_side(nint @bench, out int @side);
 
     [LibraryImport(Loader.Name)]

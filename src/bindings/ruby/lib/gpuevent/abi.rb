@@ -451,6 +451,7 @@ module GpuEvent
       evt_bench_create: [:int32, %i[uint64 pointer pointer], :driver],
       evt_bench_next: [:int32, %i[uint64 pointer], :gpu],
       evt_bench_start: [:int32, %i[uint64], :gpu],
+      evt_bench_inspect_stream: [:int32, %i[uint64 uint64 pointer], :gpu],
       evt_bench_side: [:int32, %i[uint64 pointer], :never],
       evt_bench_comparison: [:int32, %i[uint64 pointer], :never],
       evt_bench_result: [:int32, %i[uint64 pointer], :never],

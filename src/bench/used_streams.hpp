@@ -1,0 +1,35 @@
+#pragma once
+
+#include "base/vector.hpp"
+#include "bench/gate.hpp"
+#include "events/marker.hpp"
+
+namespace gpuevent {
+
+// The other streams that the caller says one run uses. Each is held until the whole run is queued,
+// and has timed marks around the caller's work. So the host's speed cannot hide that work.
+class UsedStreams {
+public:
+    // Marks the stream, and the first time also holds it.
+    [[nodiscard]] Status add(const StreamUse& stream, Gate& gate);
+
+    [[nodiscard]] bool empty() const { return marks_.empty(); }
+    [[nodiscard]] bool contains(Native stream) const { return latest_on(stream) != nullptr; }
+    // Whether a stream has not reached its last mark.
+    [[nodiscard]] bool is_busy() const;
+    // Whether more than `ms` of work has finished between two marks.
+    [[nodiscard]] bool has_finished(double ms) const;
+
+private:
+    struct Mark {
+        Native stream;
+        MarkerHold marker;
+        Marker* previous; // on that stream, or null
+    };
+
+    [[nodiscard]] Marker* latest_on(Native stream) const;
+
+    Vector<Mark> marks_;
+};
+
+} // namespace gpuevent
