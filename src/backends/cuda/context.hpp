@@ -73,7 +73,7 @@ public:
     Status import_event(const uint8_t* bytes, Native& event) override;
 
     Instruments* instruments() override { return &instruments_; }
-    Marks* marks() override { return &marks_; }
+    CudaMarks* marks() override { return &marks_; }
 
     CudaContext* next_known = nullptr;
 

@@ -43,6 +43,7 @@ Status CudaInstruments::load_kernels() {
         CUmodule loaded = nullptr;
         EVT_TRY(EVT_CUDA(cuModuleLoadData, &loaded, kKernelsPtx));
         module_ = loaded;
+        context_.marks()->load_early();
     }
     CUfunction* kernel = kernels_;
     for (const char* name : {"evt_empty", "evt_delay", "evt_occupy", "evt_read_clock",

@@ -58,6 +58,16 @@ ContextRef retained_primary(int32_t device) {
     return ContextRef(primary != nullptr && primary->check_alive() == EVT_OK ? primary : nullptr);
 }
 
+Status is_primary_active(int32_t ordinal, bool& active) {
+    CUdevice device = 0;
+    unsigned flags = 0;
+    int state = 0;
+    EVT_TRY(EVT_CUDA(cuDeviceGet, &device, ordinal));
+    EVT_TRY(EVT_CUDA(cuDevicePrimaryCtxGetState, device, &flags, &state));
+    active = state != 0;
+    return EVT_OK;
+}
+
 // If `expected` is not null and the primary context is another, `context` stays null.
 [[gnu::noinline]] Status retain_primary(int32_t ordinal, CUcontext expected, ContextRef& context) {
     const Uncancellable uncancellable;
@@ -65,6 +75,8 @@ ContextRef retained_primary(int32_t device) {
     EVT_TRY(relaxed.status());
     CUdevice device = 0;
     CUcontext native = nullptr;
+    bool was_active = false;
+    EVT_TRY(is_primary_active(ordinal, was_active));
     EVT_TRY(EVT_CUDA(cuDeviceGet, &device, ordinal));
     EVT_TRY(EVT_CUDA(cuDevicePrimaryCtxRetain, &native, device));
     const Status status =
@@ -74,6 +86,7 @@ ContextRef retained_primary(int32_t device) {
     if (found == nullptr || primaries[ordinal].exchange(found) == found) {
         driver.cuDevicePrimaryCtxRelease(device);
     }
+    if (found != nullptr && !was_active) found->marks()->load_early();
     return status;
 }
 
@@ -85,16 +98,6 @@ int32_t device_of_dead_context(CUcontext current) {
         if (known.handle() == current) device = known.device();
     });
     return device;
-}
-
-Status is_primary_active(int32_t ordinal, bool& active) {
-    CUdevice device = 0;
-    unsigned flags = 0;
-    int state = 0;
-    EVT_TRY(EVT_CUDA(cuDeviceGet, &device, ordinal));
-    EVT_TRY(EVT_CUDA(cuDevicePrimaryCtxGetState, device, &flags, &state));
-    active = state != 0;
-    return EVT_OK;
 }
 
 } // namespace

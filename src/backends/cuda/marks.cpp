@@ -44,6 +44,13 @@ Status CudaMarks::map_memory() {
     return EVT_CUDA(cuMemHostGetDevicePointer, &memory_on_device_, memory_, 0);
 }
 
+void CudaMarks::load_early() {
+    const Lock lock(load_mutex_);
+    if (loaded_.load()) return;
+    const SetUpScope scope(context_);
+    if (scope.status() == EVT_OK) (void)load_kernels();
+}
+
 Status CudaMarks::load(const MarkMemory*& memory) {
     if (!loaded_.load()) {
         const Lock lock(load_mutex_);

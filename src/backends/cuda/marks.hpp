@@ -14,6 +14,9 @@ class CudaMarks final : public Marks {
 public:
     explicit CudaMarks(CudaContext& context) : context_(context) {}
 
+    // A module's load waits for all the context's running work. So this is called early, whenever
+    // nothing can be running, and a capture need not wait later. `load` reports any failure.
+    void load_early();
     Status load(const MarkMemory*& memory) override;
     Status launch(Native stream, uint32_t slot, uint8_t ticket) override;
 

@@ -1,6 +1,8 @@
 // A traced graph keeps its capture, its priority, its overlap, its queue and its updates.
 #include <algorithm>
 
+#include "support/gate.hpp"
+#include "support/process.hpp"
 #include "tracing_graphs.hpp"
 
 using namespace test;
@@ -27,6 +29,42 @@ TEST_CASE_METHOD(TracingKernels, "A fork's zone may end after the event that joi
     replay(*graph, 5);
     CHECK((counts().finished == 10 && counts().dropped == 0));
     CHECK(row("fork").median_ms == Approx(0.2).epsilon(0.1));
+}
+
+namespace {
+
+void check_first_zone_does_not_wait(Tracing& tracing, evt_context context) {
+    const Stream busy = make_stream(context);
+    const Stream captured = make_stream(context);
+    const Gate gate(busy);
+    Capture capture(native(context), native(captured.get()));
+    tracing.add_zone("first", captured);
+    REQUIRE_CU(capture.end());
+    CHECK(capture.node_count() > 0);
+    int32_t is_idle = 1;
+    REQUIRE_OK(evt_stream_query(busy, &is_idle));
+    CHECK(is_idle == 0);
+}
+
+} // namespace
+
+TEST_CASE("In a context that the library started, the first captured zone waits for no work",
+          "[cuda][trace]") {
+    needs_cuda();
+    if (!in_fresh_process()) return;
+    Tracing tracing;
+    check_first_zone_does_not_wait(tracing, tracing.context);
+}
+
+TEST_CASE("After a delay in a wrapped context, the first captured zone waits for no work",
+          "[cuda][trace]") {
+    needs_cuda();
+    const RawContext raw;
+    Tracing tracing;
+    Context wrapped;
+    REQUIRE_OK(evt_context_wrap(EVT_BACKEND_CUDA, static_cast<CUcontext>(raw), wrapped.out()));
+    REQUIRE_OK(evt_stream_delay(make_stream(wrapped), 0));
+    check_first_zone_does_not_wait(tracing, wrapped);
 }
 
 TEST_CASE_METHOD(TracingKernels, "Marks have the priority of the work that they time",
