@@ -13,20 +13,13 @@ public sealed class TracePublisher : IDisposable
     /// <summary>The name of both the <see cref="Meter"/> and the <see cref="ActivitySource"/>.</summary>
     public const string SourceName = "GpuEvent";
 
-    /// <summary>
-    /// The histogram's bucket bounds in seconds, from 1 µs to 50 s. On .NET 10 and later the histogram carries them
-    /// itself. Before that, give them to your exporter.
-    /// </summary>
+    /// <summary>The histogram's bucket bounds in seconds, from 1 µs to 50 s.</summary>
     public static IReadOnlyList<double> DurationBounds { get; } =
         [.. from power in Enumerable.Range(0, 8) from digit in (int[])[1, 2, 5] select digit * Math.Pow(10, power) / 1e6];
 
     private static readonly ActivitySource Source = new(SourceName);
     private static readonly Meter Meter = new(SourceName);
-    private static readonly Histogram<double> Duration = Meter.CreateHistogram<double>(
-#if NET9_0_OR_GREATER
-        advice: new InstrumentAdvice<double> { HistogramBucketBoundaries = DurationBounds },
-#endif
-        name: "gpuevent.zone.duration", unit: "s", description: "A zone's time on the GPU.");
+    private static readonly Histogram<double> Duration = DurationHistogram.Create(Meter, DurationBounds);
     private static readonly Counter<long> Missed = Meter.CreateCounter<long>("gpuevent.zone.missed", "{zone}", "Zones that could not be published.");
 
     private readonly GpuTrace _trace;

@@ -1,4 +1,5 @@
 using System.Diagnostics;
+using System.Diagnostics.Metrics;
 using static GpuEvent.Tests.Target;
 
 namespace GpuEvent.Tests;
@@ -69,10 +70,15 @@ internal static class PublisherTests
         IReadOnlyList<double> bounds = TracePublisher.DurationBounds;
         Equal((1e-6, 50.0), (bounds[0], bounds[^1]));
         True(bounds.Zip(bounds.Skip(1)).All(pair => pair.Second / pair.First is > 1.9 and < 2.6));
-#if NET9_0_OR_GREATER
+    }
+
+    public static void TheHistogramCarriesItsBounds()
+    {
+        SkipUnless(Environment.Version.Major >= 9, "needs the metrics of .NET 9");
+        IReadOnlyList<double> bounds = TracePublisher.DurationBounds;
         using var heard = new Telemetry();
-        True(heard.Histogram!.Advice!.HistogramBucketBoundaries!.SequenceEqual(bounds));
-#endif
+        object advice = typeof(Histogram<double>).GetProperty("Advice")!.GetValue(heard.Histogram)!;
+        True(bounds.SequenceEqual((IReadOnlyList<double>)advice.GetType().GetProperty("HistogramBucketBoundaries")!.GetValue(advice)!));
     }
 
     public static void DroppedAndOverwrittenZonesAreCountedAtDispose()

@@ -4,6 +4,7 @@ using System.Reflection.Metadata;
 using System.Reflection.Metadata.Ecma335;
 using System.Reflection.PortableExecutable;
 using System.Runtime.CompilerServices;
+using System.Runtime.Versioning;
 
 namespace GpuEvent.Tests;
 
@@ -18,6 +19,9 @@ internal static class TrimmingTests
         typeof(DynamicallyAccessedMembersAttribute),
     ];
 
+    private const string LookUp = "System.Activator.CreateInstance System.Reflection.MethodInfo.MakeGenericMethod "
+        + "System.Type.GetMethods System.Type.GetProperty System.Type.GetType";
+
     public static void TheAssemblyIsMarkedAndNeedsNoMarshallingAtRunTime()
     {
         Assembly assembly = typeof(Gpu).Assembly;
@@ -28,7 +32,9 @@ internal static class TrimmingTests
 
     public static void ItCallsNothingThatTrimmingOrAotCanBreak()
     {
-        Equal("", string.Join(' ', UnsafeCalls(typeof(Gpu).Assembly)));
+        // The assembly for .NET 8 looks up the histogram's bounds, and does without what it cannot find.
+        bool isForNet8 = typeof(Gpu).Assembly.GetCustomAttribute<TargetFrameworkAttribute>()!.FrameworkName.EndsWith("v8.0", StringComparison.Ordinal);
+        Equal(isForNet8 ? LookUp : "", string.Join(' ', UnsafeCalls(typeof(Gpu).Assembly).Order()));
         Contains(nameof(MethodInfo.MakeGenericMethod), string.Join(' ', UnsafeCalls(typeof(TrimmingTests).Assembly)));
     }
 
