@@ -42,7 +42,8 @@ bool KnownStreams::is_paused() const {
     return captured_.value_or(0) != 0 || now_ns() < no_asking_before.load();
 }
 
-Status KnownStreams::ask(const StreamUse& timed, bool all, const UsedStreams& used, Vector<Native>& busy) {
+Status KnownStreams::ask(const StreamUse& timed, bool all, const UsedStreams& used,
+                         Vector<Native>& busy) {
     const auto ask_those = [&](auto is_wanted) {
         return for_each_other_stream(timed, [&](Native stream, size_t place) {
             if (!is_wanted(stream, place) || used.contains(stream)) return EVT_OK;

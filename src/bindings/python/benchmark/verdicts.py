@@ -38,6 +38,16 @@ def upload() -> Work:
     return partial(torch.empty_like(host, device="cuda").copy_, host, non_blocking=True)
 
 
+def then_python(work: Work) -> Work:
+    def run() -> None:
+        work()
+        end = time.perf_counter() + 500e-6
+        while time.perf_counter() < end:
+            pass
+
+    return run
+
+
 def pool() -> list[torch.cuda.Stream]:
     return [torch.cuda.Stream(priority=-level) for _ in range(32) for level in range(4)]
 
@@ -68,7 +78,11 @@ def escapes() -> Iterator[Row]:
     first = is_flagged(on_side(torch.cuda.Stream(), spin(50), False, False))
     yield "50 us on an unjoined stream, in the first bench", "flagged", str(first), first
     streams = pool()[:TRIALS]
-    for name, work in (("a 50 us kernel", spin(50)), ("a 2.6 MB upload", upload())):
+    for name, work in (
+        ("a 50 us kernel", spin(50)),
+        ("a 2.6 MB upload", upload()),
+        ("that, then 500 us of Python", then_python(upload())),
+    ):
         for way, fork, join, wanted in (
             ("neither forked nor joined", False, False, TRIALS),
             ("forked, not joined", True, False, TRIALS),
@@ -132,16 +146,6 @@ def uneven_work() -> Iterator[Row]:
     found = tally(spin(21), uneven, TRIALS // 2)
     met = found["faster"] + found["same"] == 0
     yield "16 us, but 800 on every eighth call, against 21", "never faster", str(dict(found)), met
-
-
-def then_python(work: Work) -> Work:
-    def run() -> None:
-        work()
-        end = time.perf_counter() + 500e-6
-        while time.perf_counter() < end:
-            pass
-
-    return run
 
 
 def slow_host() -> Iterator[Row]:

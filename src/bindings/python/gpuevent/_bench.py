@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from . import _abi, _foreign, _records, _unseen_streams
+from . import _abi, _capture_guard, _foreign, _records, _unseen_streams, _used_streams
 from ._errors import check
 from ._handle import Handle
 from ._library import lib
@@ -69,18 +69,28 @@ def _notes(result: BenchResult | Comparison) -> list[str]:
 class _Bench(Handle):
     _destroy = lib.evt_bench_destroy
 
-    def run(self, sides: Sequence[_Work], setup: _Work | None) -> None:
-        more, side = c_int32(), c_int32()
-        while True:
+    def run(self, target: Stream, sides: Sequence[_Work], setup: _Work | None) -> None:
+        side = c_int32()
+        with _capture_guard.guarding() as guard:
+            while self._next(guard):
+                if len(sides) > 1:
+                    check(lib.evt_bench_side(self._handle, byref(side)))
+                if setup is not None:
+                    setup()
+                    check(lib.evt_bench_start(self._handle))
+                if _used_streams.inspect_stream(self._handle, target._handle):
+                    with _used_streams.following(self._handle):
+                        sides[side.value]()
+                else:
+                    sides[side.value]()
+
+    def _next(self, guard: _capture_guard.Guard) -> bool:
+        more = c_int32()
+        with guard.turn:
+            pass
+        with guard.asking:
             check(lib.evt_bench_next(self._handle, byref(more)))
-            if not more:
-                return
-            if len(sides) > 1:
-                check(lib.evt_bench_side(self._handle, byref(side)))
-            if setup is not None:
-                setup()
-                check(lib.evt_bench_start(self._handle))
-            sides[side.value]()
+        return bool(more)
 
     def result(self) -> BenchResult:
         stats = filled(_abi.BenchStats, lib.evt_bench_result, self._handle)
@@ -196,8 +206,8 @@ def bench(  # noqa: PLR0913
     off if `fn` waits for the GPU. `max_time` bounds the sampling and `timeout` one run, in seconds.
     `target_noise` is the share of the median within which its interval must lie to stop early.
     `sustained` runs `fn` until the GPU's clock has settled before it measures, which takes seconds.
-    Work that escapes to PyTorch's streams or ours is always looked for. `whole_context` looks on
-    all other streams too, and breaks any graph capture on those.
+    Work that escapes to PyTorch's, CuPy's or our streams is always looked for. `whole_context`
+    looks on all other streams too, and breaks any graph capture on those.
     With `min_samples` equal to `max_samples`, `fn` is called exactly `warmup_runs` times more.
     None means the library's default, and `math.inf` no time limit. `flops` and `bytes` are the
     operations and the traffic of one call, from which the result gets its rates.
@@ -220,7 +230,7 @@ def bench(  # noqa: PLR0913
     )
     native = _native_options(cold, setup, given)
     with borrowing(stream) as target, _session(target, native) as session:
-        session.run([fn], setup)
+        session.run(target, [fn], setup)
         result = session.result()
     ms = result.median_ms
     return replace(result, flops_per_second=_rate(flops, ms), bytes_per_second=_rate(bytes, ms))
@@ -247,5 +257,5 @@ def compare(  # noqa: PLR0913
     native.flags |= _abi.BENCH_COMPARE
     native.margin = margin or 0
     with borrowing(stream) as target, _session(target, native) as session:
-        session.run([baseline, candidate], setup)
+        session.run(target, [baseline, candidate], setup)
         return session.comparison()

@@ -19,10 +19,6 @@ _COMPILERS = ("torch._inductor.", "torch._dynamo.")
 # Each watcher's value gives the trace that wants a compiled graph's kernels just now, or None.
 _watchers: weakref.WeakKeyDictionary[Any, Callable[[Any], _native.Trace | None]]
 _watchers = weakref.WeakKeyDictionary()
-
-# A graph records its timers' events at each replay, so they must outlive it. A PyTorch graph takes
-# over its own when its capture ends. Of any other, there is no telling when it has gone.
-_in_graphs: dict[int, Event] = {}  # by id
 _lock = threading.Lock()
 
 
@@ -31,7 +27,6 @@ class _Capture(threading.local):
 
     def __init__(self) -> None:
         self.zones: list[_native.OpenZone] = []
-        self.events: list[Event] = []
 
 
 _capture = _Capture()
@@ -62,7 +57,6 @@ def _compiler_is_capturing() -> bool:
 
 def _capture_begin(original: Any, graph: Any, /, *arguments: Any, **options: Any) -> None:
     original(graph, *arguments, **options)
-    _capture.events = []
     if _compiler_is_capturing():
         with _lock:
             traces = {trace_of(watcher) for watcher, trace_of in _watchers.items()}
@@ -74,11 +68,6 @@ def _capture_begin(original: Any, graph: Any, /, *arguments: Any, **options: Any
 def _capture_end(original: Any, graph: Any, /, *arguments: Any, **options: Any) -> None:
     while _capture.zones:
         _capture.zones.pop().__exit__()
-    events, _capture.events = _capture.events, []
-    if events:
-        graph._gpuevent_events = events
-        for event in events:
-            del _in_graphs[id(event)]
     original(graph, *arguments, **options)
 
 
@@ -100,11 +89,3 @@ def watch(watcher: object, trace_of: Callable[[Any], _native.Trace | None]) -> U
             return lambda: None
         _watchers[watcher] = trace_of
     return _patches.hold(watcher)
-
-
-def keep_with_graph(*events: Event) -> None:
-    """For events that this thread's capture records."""
-    watch(keep_with_graph, lambda _: None)  # from now on, since another timer may follow
-    _in_graphs.update({id(event): event for event in events})
-    if keep_with_graph in _watchers:
-        _capture.events += events

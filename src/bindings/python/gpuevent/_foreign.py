@@ -217,9 +217,15 @@ def keep_torch_pool(device: int) -> None:
             keep_if_lasting(stream.cuda_stream, stream)
 
 
+def current_stream_of(name: str) -> int | None:
+    """The current CUstream of "torch" or "cupy.cuda", if it has started CUDA."""
+    if (probe := _cuda_probe(name)) is None:
+        return None
+    stream = probe.current_stream(ANY_DEVICE)
+    return stream if isinstance(stream, int) else locate_stream(stream)[0]
+
+
 def current_streams() -> list[int]:
     """Both PyTorch's and CuPy's current CUDA streams, but for the default ones."""
-    found = filter(None, map(_cuda_probe, ("torch", "cupy.cuda")))
-    streams = [probe.current_stream(ANY_DEVICE) for probe in found]
-    pointers = [s if isinstance(s, int) else locate_stream(s)[0] for s in streams]
+    pointers = filter(None, map(current_stream_of, ("torch", "cupy.cuda")))
     return [pointer for pointer in pointers if pointer > LAST_DEFAULT_STREAM]

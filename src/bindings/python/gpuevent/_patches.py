@@ -1,28 +1,49 @@
-"""Changes to PyTorch's classes, which last only while something needs them."""
+"""Changes to PyTorch and CuPy, which last only while something needs them."""
 
 import functools
+import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 Undo = Callable[[], object]
 
 
-def replace(owner: type, name: str, method: Callable[..., Any]) -> Undo:
-    """Calls of the class's method go to `method`, which gets the original as first argument."""
-    original = getattr(owner, name)
+def framework_class(module: str, name: str) -> type | None:
+    """None unless the program has imported it."""
+    found: type | None = getattr(sys.modules.get(module), name, None)
+    return found
+
+
+def replace(owner: object, name: str, method: Callable[..., Any]) -> Undo:
+    """Calls of the owner's function go to `method`, which gets the original as first argument."""
+    original, is_inherited = getattr(owner, name), name not in vars(owner)
+    is_undone = False
 
     @functools.wraps(original)
     def replacement(*arguments: Any, **options: Any) -> Any:
+        if is_undone:
+            return original(*arguments, **options)
         return method(original, *arguments, **options)
 
     def undo() -> None:
-        if getattr(owner, name) is replacement:  # else another library has since wrapped ours
+        nonlocal is_undone
+        is_undone = True
+        if getattr(owner, name) is not replacement:  # something else has since wrapped it
+            return
+        if is_inherited:
+            delattr(owner, name)
+        else:
             setattr(owner, name, original)
 
     setattr(owner, name, replacement)
     return undo
+
+
+def replace_all(owner: object, methods: Mapping[str, Callable[..., Any]]) -> list[Undo]:
+    """As `replace`, for those that the owner has. It may be None, or of an older version."""
+    return [replace(owner, name, new) for name, new in methods.items() if hasattr(owner, name)]
 
 
 class Patches:

@@ -7,11 +7,12 @@ import warnings
 from typing import TYPE_CHECKING
 
 from ._abi import Status
-from ._captures import is_captured, keep_with_graph
+from ._captures import is_captured
 from ._compiling import when_compiled
 from ._context import Context
 from ._errors import Error
 from ._event import Event
+from ._graph_events import keep_with_graph
 from ._stream import Stream, StreamLike, as_stream
 
 if TYPE_CHECKING:
@@ -46,8 +47,8 @@ class Timer:
         self._events = start, _ = Event(context=context), Event(context=context)
         self._compiled_away = False
         self._captured = is_captured(start.record(self._target))
-        if self._captured:
-            keep_with_graph(*self._events)
+        if self._captured and isinstance(self._target, Stream):
+            keep_with_graph(self._target.native, *self._events)
             start.record(self._target, external=True)
         return self
 

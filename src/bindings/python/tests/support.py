@@ -79,13 +79,14 @@ class Gate:
 class Graph:
     """Captures what a `with` block queues on a stream."""
 
-    def __init__(self, stream):
+    def __init__(self, stream, is_relaxed=False):
         self._context, self._stream = stream.context, c_void_p(stream.native)
+        self._mode = 2 if is_relaxed else 0
         self._runnable = c_void_p()
 
     def __enter__(self):
         with self._context.current():
-            cuda("cuStreamBeginCapture_v2", self._stream, 0)
+            cuda("cuStreamBeginCapture_v2", self._stream, self._mode)
         return self
 
     def __exit__(self, *exception):

@@ -77,3 +77,33 @@ def test_a_timers_events_go_with_its_pytorch_graph_and_with_no_other():
         stream.synchronize()
     """
     assert run_python(PRETEND + textwrap.dedent(script)).split() == ["6", "2"]
+
+
+def test_a_timers_events_go_with_its_cupy_graph_and_not_with_one_captured_meanwhile():
+    script = """
+        class _BaseStream:
+            def __init__(self, stream):
+                self.ptr, self.graph = stream.native, support.Graph(stream, is_relaxed=True)
+            def begin_capture(self):
+                self.graph.__enter__()
+            def end_capture(self):
+                self.graph.__exit__()
+                return types.SimpleNamespace(host_funcargs=[])
+
+        def print_events():
+            print(sum(isinstance(each, gpuevent.Event) for each in gc.get_objects()))
+
+        sys.modules["cupy.cuda.stream"] = types.SimpleNamespace(_BaseStream=_BaseStream)
+        second = gpuevent.Stream(non_blocking=True)
+        timed, other = _BaseStream(stream), _BaseStream(second)
+        timed.begin_capture()
+        other.begin_capture()
+        with gpuevent.Timer(stream):
+            stream.delay(0.001)
+        other.end_capture()
+        graph = timed.end_capture()
+        print_events()
+        del graph
+        print_events()
+    """
+    assert run_python(PRETEND + textwrap.dedent(script)).split() == ["2", "0"]

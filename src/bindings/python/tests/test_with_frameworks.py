@@ -4,6 +4,9 @@ import asyncio
 import gc
 import importlib.util
 import inspect
+import threading
+import time
+import weakref
 
 import pytest
 from support import (
@@ -503,6 +506,107 @@ def test_an_upload_that_escapes_to_a_stream_of_pytorchs_gets_no_verdict(torch):
     found = gpuevent.compare(lambda: device.copy_(host, non_blocking=True), escaping)
     torch.cuda.synchronize()
     assert (found.verdict, "other_streams" in found.warnings) == ("unsure", True)
+
+
+@pytest.mark.parametrize("way", ["torch.cuda.stream", "with", "accelerator", "cupy"])
+def test_a_short_upload_that_escapes_is_found_though_the_host_is_slow(torch, cupy, way):
+    host, side = torch.empty(4 << 20, dtype=torch.uint8).pin_memory(), torch.cuda.Stream()
+    device, main = host.cuda(), torch.cuda.current_stream()
+    theirs = cupy.cuda.Stream(non_blocking=True)
+    array, pinned = cupy.asarray(device), host.numpy()
+
+    def upload():
+        device.copy_(host, non_blocking=True)
+        time.sleep(0.002)
+
+    def escaping():
+        torch.cuda._sleep(1000)
+        if way == "cupy":
+            with theirs:
+                array.data.copy_from_host_async(pinned.ctypes.data, pinned.nbytes)
+                time.sleep(0.002)
+        elif way == "accelerator":
+            torch.accelerator.set_stream(side)
+            upload()
+            torch.accelerator.set_stream(main)
+        else:
+            with side if way == "with" else torch.cuda.stream(side):
+                upload()
+
+    found = gpuevent.compare(upload, escaping)
+    torch.cuda.synchronize()
+    assert (found.verdict, "other_streams" in found.warnings) == ("unsure", True)
+
+
+def test_compiled_work_that_forks_and_joins_keeps_its_gate_and_is_compiled_no_more(torch):
+    side, values, compiled = torch.cuda.Stream(), torch.ones(1 << 20, device="cuda"), []
+
+    def backend(graph, _):
+        compiled.append(graph)
+        return graph
+
+    @torch.compiler.disable(recursive=False)
+    def on_side(tensor):
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            tensor.mul_(1)
+        torch.cuda.current_stream().wait_stream(side)
+        return tensor
+
+    work = torch.compile(lambda: on_side(values.sin()).cos(), backend=backend)
+    work()
+    before = len(compiled)
+    assert not {"other_streams", "gate_opened"} & set(gpuevent.bench(work).warnings)
+    assert len(compiled) == before
+
+
+def test_benches_break_no_capture_that_pytorch_begins_on_another_thread(torch):
+    done, captures, errors = threading.Event(), [], []
+
+    def capture():
+        try:
+            with torch.cuda.stream(torch.cuda.Stream()):
+                while not done.is_set():
+                    graph = torch.cuda.CUDAGraph()
+                    graph.capture_begin(capture_error_mode="thread_local")
+                    torch.cuda._sleep(1)
+                    graph.capture_end()
+                    captures.append(None)
+        except RuntimeError as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=capture)
+    thread.start()
+    try:
+        with torch.cuda.stream(torch.cuda.Stream()):
+            for _ in range(10):
+                gpuevent.bench(lambda: torch.cuda._sleep(20_000), max_samples=12)
+    finally:
+        done.set()
+        thread.join()
+    assert (errors, len(captures) > 10) == ([], True)
+
+
+def test_a_timers_events_go_with_its_cupy_graph(cupy):
+    if not hasattr(cupy.cuda.Graph, "host_funcargs"):
+        pytest.skip("needs CuPy 14")
+    stream, values = cupy.cuda.Stream(non_blocking=True), cupy.ones(1 << 20)
+    values += 1
+    cupy.cuda.Device().synchronize()
+    with stream:
+        stream.begin_capture()
+        with gpuevent.Timer(stream) as timer:
+            values += 1
+        graph = stream.end_capture()
+    events = [weakref.ref(event) for event in timer._events]
+    graph.launch(stream)
+    assert timer.elapsed_ms > 0
+    del timer
+    graph.launch(stream)
+    stream.synchronize()
+    assert all(event() for event in events)
+    del graph
+    assert not any(event() for event in events)
 
 
 def test_on_a_full_device_a_cold_bench_borrows_pytorchs_memory(torch, monkeypatch):
