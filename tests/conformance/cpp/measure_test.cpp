@@ -97,7 +97,7 @@ TEST_CASE_METHOD(OnDevice, "C++: a bench finds work on a stream that it inspects
     test::needs_cuda();
     const test::SteadyClock steady_clock;
     const Stream side;
-    const Bench bench(stream, exactly(4));
+    const Bench bench(stream, exactly(10));
     while (bench.next()) {
         bench.inspect(side);
         side.delay(100us);

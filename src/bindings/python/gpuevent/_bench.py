@@ -70,27 +70,27 @@ class _Bench(Handle):
     _destroy = lib.evt_bench_destroy
 
     def run(self, target: Stream, sides: Sequence[_Work], setup: _Work | None) -> None:
-        side = c_int32()
+        more, side, is_inspected = c_int32(), c_int32(), c_int32()
+        handle, timed = self._handle, target._handle
         with _capture_guard.guarding() as guard:
-            while self._next(guard):
+            while True:
+                with guard.turn:
+                    pass
+                with guard.asking:
+                    check(lib.evt_bench_next(handle, byref(more)))
+                if not more:
+                    return
                 if len(sides) > 1:
-                    check(lib.evt_bench_side(self._handle, byref(side)))
+                    check(lib.evt_bench_side(handle, byref(side)))
                 if setup is not None:
                     setup()
-                    check(lib.evt_bench_start(self._handle))
-                if _used_streams.inspect_stream(self._handle, target._handle):
-                    with _used_streams.following(self._handle):
+                    check(lib.evt_bench_start(handle))
+                check(lib.evt_bench_inspect_stream(handle, timed, byref(is_inspected)))
+                if is_inspected:
+                    with _used_streams.following(handle):
                         sides[side.value]()
                 else:
                     sides[side.value]()
-
-    def _next(self, guard: _capture_guard.Guard) -> bool:
-        more = c_int32()
-        with guard.turn:
-            pass
-        with guard.asking:
-            check(lib.evt_bench_next(self._handle, byref(more)))
-        return bool(more)
 
     def result(self) -> BenchResult:
         stats = filled(_abi.BenchStats, lib.evt_bench_result, self._handle)

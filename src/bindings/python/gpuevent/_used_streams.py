@@ -21,20 +21,13 @@ class _Run(threading.local):
 _run = _Run()
 
 
-def inspect_stream(bench: int, stream: int | c_void_p) -> bool:
-    """False if this run is not inspected."""
-    wanted = c_int32()
-    check(lib.evt_bench_inspect_stream(bench, stream, byref(wanted)))
-    return bool(wanted)
-
-
 def _inspect_current(bench: int, framework: str) -> None:
     if (pointer := _foreign.current_stream_of(framework)) is None:
         return
     handle = c_void_p()
     try:
         check(lib.evt_stream_wrap(None, pointer, byref(handle)))
-        inspect_stream(bench, handle)
+        check(lib.evt_bench_inspect_stream(bench, handle, byref(c_int32())))
     finally:
         lib.evt_stream_destroy(handle)
 
