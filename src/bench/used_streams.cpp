@@ -14,6 +14,7 @@ Marker* UsedStreams::latest_on(Native stream) const {
 }
 
 Status UsedStreams::add(const StreamUse& stream, Gate& gate) {
+    if (marks_.size() == kMostMarks) return EVT_OK;
     Mark mark{.stream = stream.native, .marker = {}, .previous = latest_on(stream.native)};
     if (mark.previous == nullptr) EVT_TRY(gate.hold_other(stream));
     EVT_TRY(mark_stream(stream, EVT_DEFAULT, mark.marker));

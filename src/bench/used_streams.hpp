@@ -21,6 +21,9 @@ public:
     [[nodiscard]] bool has_finished(double ms) const;
 
 private:
+    // A held stream queues about 1,000 entries, and the work needs most of them.
+    static constexpr size_t kMostMarks = 128;
+
     struct Mark {
         Native stream;
         MarkerHold marker;

@@ -112,6 +112,16 @@ TEST_CASE_METHOD(UsingSideStream, "A named stream that gets no work raises no wa
     CHECK(stats.count == 5);
 }
 
+TEST_CASE_METHOD(UsingSideStream, "Naming a stream over and over does not fill its queue",
+                 "[cuda][bench]") {
+    options.min_samples = options.max_samples = 3;
+    const evt_bench_stats stats = run([&] {
+        for (int visit = 0; visit < 600; ++visit) on_side([] {});
+        kernels.spin(raw_stream, 10 * us);
+    });
+    CHECK((stats.applied & EVT_APPLIED_GATE) != 0);
+}
+
 TEST_CASE_METHOD(UsingSideStream, "A named stream runs on when its bench is left early",
                  "[cuda][bench]") {
     options.warmup_runs = 1;
