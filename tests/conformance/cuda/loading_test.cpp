@@ -166,9 +166,26 @@ TEST_CASE("The driver is loaded, and a context made, only by the calls that need
 
     check_cuda_works();
     CHECK(FAKE(live)(FAKE_CUDA_CONTEXTS) == 1);
-    CHECK(FAKE(live)(FAKE_CUDA_MODULES) == 0);
+    CHECK(FAKE(live)(FAKE_CUDA_MODULES) == 1); // the marks', while nothing can be running
     CHECK(FAKE(live)(FAKE_CUDA_MEMORY) == 0);
     CHECK(thread_ids().size() == threads);
+}
+
+TEST_CASE("Events and plain zones load no module in a context that the program started",
+          "[cuda][load]") {
+    needs_test_driver();
+    if (!in_fresh_process()) return;
+    CUcontext primary = nullptr;
+    REQUIRE_CU(cuda::api().cuInit(0));
+    REQUIRE_CU(cuda::api().cuDevicePrimaryCtxRetain(&primary, 0));
+    check_cuda_works();
+    const Trace trace = make_trace();
+    uint64_t zone = 0;
+    REQUIRE_OK(evt_trace_begin(trace, nullptr, "plain", &zone));
+    REQUIRE_OK(evt_trace_end(trace, zone));
+    REQUIRE_OK(evt_trace_write(trace, "/dev/null", patience));
+    CHECK(FAKE(live)(FAKE_CUDA_MODULES) == 0);
+    CHECK(FAKE(live)(FAKE_CUDA_MEMORY) == 0);
 }
 
 TEST_CASE("A fork can use CUDA only if its parent had not initialised it", "[cuda][load][fork]") {
