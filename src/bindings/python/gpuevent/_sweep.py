@@ -3,11 +3,11 @@
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ._bench import _native_options, _Options, bench, compare
+from ._bench import Comparison, _native_options, _Options, bench, compare
 from ._stream import StreamLike, as_stream, borrowing
 from ._sweep_check import copy_of, usual_check
 from ._sweep_table import RESERVED_NAMES, SweepRow, SweepTable, describe_machine
@@ -44,6 +44,7 @@ class _Point:
     cold: bool
     margin: float | None
     options: _Options
+    comparisons: list[Comparison] = field(default_factory=list)
 
     def rows(self, candidates: Mapping[str, _Candidate]) -> list[SweepRow]:
         (first_name, first), *others = candidates.items()
@@ -52,10 +53,18 @@ class _Point:
         outputs: list[Any] = []
         checked = [(self._checked(name, other, first, outputs), other) for name, other in others]
         outputs.clear()
-        return [self._timed(SweepRow(first_name, self.values, "baseline"), first, first)] + [
+        rows = [
             row if row.verdict in ("wrong", "error") else self._timed(row, other, first)
             for row, other in checked
         ]
+        return [self._baseline(SweepRow(first_name, self.values, "baseline"), first), *rows]
+
+    def _baseline(self, row: SweepRow, first: _Candidate) -> SweepRow:
+        """A comparison has timed it already, but a warning there might be about either side."""
+        for found in self.comparisons:
+            if set(found.warnings) <= {"host_bound"}:
+                return replace(row, median_ms=found.baseline_ms, host_ms=found.baseline_host_ms)
+        return self._timed(row, first, first)
 
     def _wait_for(self, stream: StreamLike | None) -> None:
         with borrowing(stream) as target:
@@ -104,6 +113,7 @@ class _Point:
             )
         except Exception as error:
             return _failed(row, "error", error)
+        self.comparisons.append(found)
         return replace(
             row,
             verdict=found.verdict,

@@ -8,7 +8,7 @@ import random
 import sys
 import threading
 from collections import namedtuple
-from dataclasses import make_dataclass
+from dataclasses import make_dataclass, replace
 
 import pytest
 from support import usual_checks
@@ -60,6 +60,22 @@ def test_each_candidate_is_checked_and_then_compared_with_the_first():
     assert math.isnan(lazy.median_ms)
     assert broken.error == "MemoryError: no room\nat all"
     assert str(table).splitlines()[4].endswith("error     MemoryError: no room")
+
+
+@pytest.mark.parametrize(
+    ("warning", "is_taken_over"), [("host_bound", True), ("other_streams", False)]
+)
+def test_the_first_is_timed_alone_if_its_comparison_is_in_doubt(
+    monkeypatch, warning, is_taken_over
+):
+    def compare(*arguments, **options):
+        found = gpuevent.compare(*arguments, **options)
+        return replace(found, baseline_ms=12345.0, warnings=(warning,))
+
+    monkeypatch.setattr("gpuevent._sweep.compare", compare)
+    first = sweep({"a": sorting(0.001), "b": sorting(0.001)}).rows[0]
+    assert first.median_ms > 0.9
+    assert (first.median_ms == 12345.0) == is_taken_over
 
 
 def test_there_is_a_row_for_each_candidate_at_each_point():
