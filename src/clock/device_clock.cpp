@@ -1,5 +1,8 @@
 #include "clock/device_clock.hpp"
 
+#include <algorithm>
+#include <cstdlib>
+
 #include "events/query.hpp"
 
 namespace gpuevent {
@@ -91,13 +94,18 @@ Status DeviceClock::keep_best() {
     const Lock lock(chain_mutex_);
     int64_t after_newest = 0;
     if (!chain_.empty()) {
-        // A sighting with a wide bracket is worse than the last anchor, even with that one's age.
-        const int64_t age = best_.bracket.latest - anchored_at_.load();
-        if (best_.bracket.width() > 2 * anchor_width_.load() + age / kAgePerDrift) return EVT_OK;
         after_newest = ns_between(newest_mark_time_, best_.mark_time);
         if (source_ == ClockSource::kEvents)
             EVT_TRY(offset_from(chain_.newest(), best_.event, after_newest));
         if (after_newest <= 0) return EVT_OK; // it ran before the last anchor, and was seen late
+        // A sighting with a wide bracket is worse than the last anchor, even with that one's age,
+        // unless it shows that one to be further off.
+        const Bracket& bracket = best_.bracket;
+        const int64_t predicted = chain_.host_time(chain_.newest().device_ns + after_newest);
+        const int64_t miss =
+            std::abs(predicted - std::clamp(predicted, bracket.earliest, bracket.latest));
+        const int64_t age = bracket.latest - anchored_at_.load();
+        if (bracket.width() > 2 * (anchor_width_.load() + miss) + age / kAgePerDrift) return EVT_OK;
     }
     best_.event = chain_.append(best_.event, after_newest, best_.bracket);
     newest_mark_time_ = best_.mark_time;

@@ -68,6 +68,11 @@ TEST_CASE("A stuck device's queues are not filled with anchors") {
     CHECK(outcome.afterwards == EVT_OK);
 }
 
+TEST_CASE("A wide sighting replaces a narrow anchor only if it shows that to be wrong") {
+    CHECK_FALSE(takes_wide_anchor(0));
+    CHECK(takes_wide_anchor(kSecond));
+}
+
 TEST_CASE("A child that exits while a file is being written adds nothing to it") {
     const std::string path =
         std::filesystem::temp_directory_path() / ("gpuevent-unit-" + std::to_string(getpid()));

@@ -1,5 +1,7 @@
 #include "stuck_device.hpp"
 
+#include <array>
+
 #include "clock/device_clock.hpp"
 #include "trace/trace.hpp"
 
@@ -38,6 +40,29 @@ struct StuckContext : Context {
 
     bool stuck = true;
     int records = 0;
+};
+
+// An event is the device's time of its record.
+struct SlowContext final : StuckContext {
+    Status create_event(uint32_t, Native& event) override {
+        event = &times.at(events++);
+        return EVT_OK;
+    }
+    Status record(Native, Context&, Native& event, InCapture) override {
+        *static_cast<int64_t*>(event) = now_ns() + gain_ns;
+        if (delay_ns > 0) nap(delay_ns);
+        return EVT_OK;
+    }
+    Status query_event(Native) override { return EVT_OK; }
+    Status elapsed(Native start, Context&, Native end, double& ms) override {
+        ms = to_ms(*static_cast<int64_t*>(end) - *static_cast<int64_t*>(start));
+        return EVT_OK;
+    }
+
+    std::array<int64_t, 64> times{};
+    size_t events = 0;
+    int64_t gain_ns = 0;
+    int64_t delay_ns = 0;
 };
 
 struct FaultingContext final : StuckContext {
@@ -88,6 +113,19 @@ int32_t state_after_two_faults(const StreamUse& stream) {
     Vector<ZoneRecord> unfinished;
     const Status status = recording->reader.read_progress(progress, unfinished);
     return status == EVT_OK && unfinished.size() == 1 ? unfinished[0].state : -1;
+}
+
+bool takes_wide_anchor(int64_t jump_ns) {
+    static SlowContext contexts[2]; // they never free their clocks
+    SlowContext& context = contexts[jump_ns != 0 ? 1 : 0];
+    DeviceClock& clock = *DeviceClock::of(context, ClockSource::kEvents);
+    const std::atomic<bool> cancelled{false};
+    if (clock.renew(kMillisecond, cancelled) != EVT_OK) return false;
+    context.gain_ns = jump_ns;
+    context.delay_ns = 5 * kMillisecond;
+    while (!clock.is_due()) nap(context.delay_ns);
+    return clock.renew(kMillisecond, cancelled) == EVT_OK &&
+           clock.uncertainty_ns() > 2 * kMillisecond;
 }
 
 StuckOutcome renew_clock_on_stuck_device(int attempts) {
