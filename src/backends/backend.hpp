@@ -38,6 +38,8 @@ public:
     virtual void return_gate(GateWord& gate) = 0;
     // Holds the stream until the word has reached `ticket`, counting with wrap-around.
     virtual Status wait_at_gate(Native stream, GateWord& gate, uint32_t ticket) = 0;
+    // A stream of the context's own, on which waits are gathered. The first call may block.
+    virtual Status follower(Native& stream) = 0;
 
     // Each `prepare` may block, so it comes before any gate is closed; the launches below it then
     // do not. It gives UNSUPPORTED if the driver will not run them.

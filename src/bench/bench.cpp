@@ -76,7 +76,7 @@ Status Bench::inspect_stream(Handle stream, bool& wanted) {
     StreamUse other;
     EVT_TRY(other.open(stream));
     Inspector& inspector = sides_[turns_.side()].inspector;
-    wanted = step_ == Step::kRunning && inspector.holds_back(sampler_);
+    wanted = step_ == Step::kRunning && inspector.is_holding();
     return wanted ? inspector.follow(sampler_, other) : EVT_OK;
 }
 
@@ -133,12 +133,12 @@ Status Bench::begin_turn() {
 
 Status Bench::begin_run() {
     Inspector& inspector = sides_[turns_.side()].inspector;
-    // What the caller's reset has queued on other streams must not pass for work that escaped.
-    if (plan_.manual_start && inspector.needs_quiet()) EVT_TRY(sampler_.drain());
+    // What a reset or an earlier run has queued on other streams must not pass for escaped work.
+    if (inspector.needs_quiet()) EVT_TRY(sampler_.drain());
     step_ = Step::kRunning;
-    int64_t fill_ns = 0;
-    EVT_TRY(inspector.prepare_probe(sampler_, fill_ns));
-    return sampler_.begin(corrections_.flush, true, fill_ns);
+    EVT_TRY(sampler_.flush_for_sample(corrections_.flush));
+    EVT_TRY(inspector.begin_probe(sampler_));
+    return sampler_.begin();
 }
 
 Status Bench::end_run() {
@@ -207,8 +207,7 @@ Status Bench::prepare_sampling() {
     const Lock lock(results_mutex_);
     corrections_ = ready;
     for (Side& side : sides_) {
-        side.inspector =
-            Inspector(ready.inspection, ready.calibration, side.warmup_ms, host_time_of_run_);
+        side.inspector = Inspector(ready.inspection, ready.calibration, side.warmup_ms);
         side.latest_ns = -1;
         side.samples.set_calibration(ready.calibration);
     }
@@ -231,8 +230,7 @@ Status Bench::collect(Run latest) {
     const bool may_be_last =
         stop_reason_ != EVT_STOP_NONE || (stage_ == Stage::kSampling && latest.ends_round &&
                                           limit_at(rounds_tried() + 1) != EVT_STOP_NONE);
-    const bool must_be_watched = latest.probe && latest.probe->has_streams();
-    if (may_be_last || must_be_watched || !cadence_.overlaps) return read(latest);
+    if (may_be_last || !cadence_.overlaps) return read(latest);
     unread_ = std::move(latest);
     return EVT_OK;
 }
@@ -262,7 +260,8 @@ Status Bench::read(const Run& run) {
             return EVT_OK;
         }
         EVT_TRY(keep(run, ms, run_up_ms, clock_mhz));
-        // Marks on other streams add microseconds, so those samples stay only if counts are fixed.
+        // Timed marks on other streams add microseconds, so those samples stay only if counts are
+        // fixed.
         if (run.probe && !run.probe->used.empty()) round_has_marks_ = !plan_.fixed_calls;
         if (run.ends_round && std::exchange(round_has_marks_, false)) {
             restart_sampling();

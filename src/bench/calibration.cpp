@@ -43,7 +43,8 @@ Status time_once(Sampler& sampler, const Trial& trial, double& ms) {
         EVT_TRY(sampler.begin_run_up(trial.flush, trial.use_gate));
         EVT_TRY(sampler.launch(trial.launch));
     }
-    EVT_TRY(sampler.begin(trial.flush, trial.use_gate));
+    EVT_TRY(sampler.flush_for_sample(trial.flush));
+    EVT_TRY(sampler.begin(trial.use_gate));
     if (trial.launch != nullptr) EVT_TRY(sampler.launch(trial.launch));
     busy_wait(trial.host_pause_ns);
     QueuedSample sample;

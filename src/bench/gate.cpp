@@ -16,28 +16,27 @@ Status Gate::set_up() {
 }
 
 Status Gate::close(const StreamUse& stream) {
-    if (deadline_.load() != kNever) return EVT_OK;
+    return std::exchange(is_closed_, true) ? EVT_OK : add_barrier(stream);
+}
+
+Status Gate::add_barrier(const StreamUse& stream) {
     // The ticket is taken before the check. If the watchdog gives up after the check, it opens the
     // gate for this ticket too, so the stream is never left behind a gate that nobody will open.
-    const uint32_t ticket = ticket_.fetch_add(2) + 2;
+    const uint32_t ticket = ticket_.fetch_add(1) + 1;
     if (was_forced()) return EVT_OK;
     deadline_.store(deadline_after(now_ns(), patience_ns_));
     if (watchdog_parked_.load()) watchdog_.wake();
     return instruments_.wait_at_gate(stream.native, *word_, ticket);
 }
 
-Status Gate::hold_other(const StreamUse& stream) {
-    if (deadline_.load() == kNever) return EVT_OK;
-    return instruments_.wait_at_gate(stream.native, *word_, ticket_.load() - 1);
-}
-
 // A plain store could close a gate that the watchdog has opened.
-void Gate::release_others() {
+void Gate::open_early() {
     uint32_t closed = ticket_.load() - 2;
     word_->compare_exchange_strong(closed, closed + 1);
 }
 
 void Gate::open() {
+    is_closed_ = false;
     deadline_.store(kNever);
     word_->store(ticket_.load());
 }
@@ -54,7 +53,7 @@ void Gate::run() {
         watchdog_.sleep_until(std::min(next_look, deadline_.load()));
     }
     forced_.store(true);
-    open();
+    word_->store(ticket_.load());
 }
 
 } // namespace gpuevent

@@ -20,20 +20,22 @@ public:
     [[nodiscard]] Status set_up();
     // Does nothing if it is closed already, or has been forced.
     [[nodiscard]] Status close(const StreamUse& stream);
-    // Until the gate opens, or `release_others` is called. Does nothing unless it is closed.
-    [[nodiscard]] Status hold_other(const StreamUse& stream);
-    void release_others();
+    // Before `close`: holds the stream at an earlier point too, until `open_early` or `open`.
+    [[nodiscard]] Status close_early(const StreamUse& stream) { return add_barrier(stream); }
+    void open_early();
     void open();
     [[nodiscard]] bool was_forced() const { return forced_.load(); }
 
     void run();
 
 private:
+    Status add_barrier(const StreamUse& stream);
+
     Instruments& instruments_;
     const int64_t patience_ns_;
     Instruments::GateWord* word_ = nullptr;
-    // The stream waits for the word to reach this, and other streams for one less.
-    std::atomic<uint32_t> ticket_{0};
+    bool is_closed_ = false;
+    std::atomic<uint32_t> ticket_{0}; // the latest barrier waits for the word to reach this
     std::atomic<int64_t> deadline_{kNever};
     std::atomic<bool> forced_{false};
     std::atomic<bool> watchdog_parked_{false};

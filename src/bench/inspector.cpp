@@ -18,8 +18,6 @@ constexpr double kLeastOutlastingMs = 25e-3;
 
 // A busy machine can spoil any one sample, so nothing is concluded from one.
 constexpr int kQuietSamples = 3;
-constexpr int kSamplesThatAskAll = 3;
-constexpr int kSamplesThatAsk = 2 * KnownStreams::kParts;
 constexpr int kEscapesToWarn = 3;
 constexpr int kCleanToForget = 2;
 constexpr int kSwitchesForACopy = 2;
@@ -27,8 +25,16 @@ constexpr int kMostCopyTests = 5;
 
 // The gate must open well within its watchdog's patience.
 constexpr int64_t kLongestWaitAtGate = 20 * kMillisecond;
-constexpr int kMostVainWaits = 3;
-constexpr int64_t kLongestFill = 5 * kMillisecond;
+
+// Asks at least once, and gives the last answer.
+template <class Condition>
+bool spin_for(int64_t ns, Condition is_met) {
+    const int64_t deadline = now_ns() + ns;
+    while (!is_met()) {
+        if (now_ns() >= deadline) return false;
+    }
+    return true;
+}
 
 } // namespace
 
@@ -41,12 +47,8 @@ Status mark_whole_context(Context& context, MarkerHold& end) {
     return mark_stream(stream, EVT_DEFAULT, end);
 }
 
-Inspector::Inspector(Means means, const Calibration& calibration, double run_ms, int64_t host_ns)
-    : means_(means), calibration_(calibration), run_ms_(run_ms), host_ns_(host_ns), is_on_(true) {}
-
-bool Inspector::is_done() const {
-    return !is_on_ || findings_.escapes || (samples_ >= kSamplesThatAsk && !needs_quiet());
-}
+Inspector::Inspector(Means means, const Calibration& calibration, double run_ms)
+    : means_(means), calibration_(calibration), run_ms_(run_ms), is_on_(true) {}
 
 bool Inspector::is_unsure_of_copy() const {
     return engine_switches_ == 1 && copy_tests_ < kMostCopyTests;
@@ -57,24 +59,20 @@ bool Inspector::needs_quiet() const {
            (samples_ < kQuietSamples || escapes_ > 0 || is_unsure_of_copy());
 }
 
-bool Inspector::holds_back(const Sampler& sampler) const {
-    return !is_done() && sampler.is_gated() && (samples_ < kCleanToForget || escapes_ > 0);
-}
-
-// A short kernel that does not wait for the gate could be over before its stream is asked. While
-// the filler runs, it cannot start.
-Status Inspector::prepare_probe(Sampler& sampler, int64_t& fill_ns) {
-    fill_ns = fill_ns_ = 0;
-    if (is_done() || sampler.instruments() == nullptr) return EVT_OK;
+Status Inspector::begin_probe(Sampler& sampler) {
+    if (!needs_quiet()) return EVT_OK;
+    probe_ = std::make_unique<Probe>();
+    if (!probe_) return fail_out_of_memory();
+    // On the other backends, the context's record is itself made from the known streams.
+    if (sampler.instruments() == nullptr) return EVT_OK;
     StreamUse timed;
     EVT_TRY(sampler.stream().open(timed));
-    known_streams_.survey(timed);
-    const auto streams = static_cast<int64_t>(known_streams_.count());
-    if (means_.kernels && streams > 0 && holds_back(sampler)) {
-        const int64_t until_asked = 2 * host_ns_ + kFillerTime + streams * KnownStreams::kTimeToAsk;
-        fill_ns = fill_ns_ = std::min(until_asked, kLongestFill);
-    }
-    return EVT_OK;
+    EVT_TRY(known_streams_.prepare(timed));
+    // Work that blocks behind the gate does so in the first sample, and must not stall all streams.
+    if (samples_ == 0 || !sampler.is_gated()) return EVT_OK;
+    EVT_TRY(sampler.gate().close_early(timed));
+    EVT_TRY(mark_stream(timed, EVT_DISABLE_TIMING, probe_->release));
+    return known_streams_.hold(timed, *probe_->release);
 }
 
 Status Inspector::follow(Sampler& sampler, const StreamUse& other) {
@@ -84,34 +82,23 @@ Status Inspector::follow(Sampler& sampler, const StreamUse& other) {
     // Any use of the default stream breaks the capture of a blocking one.
     if (other.native == nullptr && known_streams_.is_paused()) return EVT_OK;
     if (other.context->probe_capture(other.native) != EVT_OK) return EVT_OK;
-    return used_.add(other, sampler.gate());
+    return probe_->used.add(other, *probe_->release);
 }
 
 Status Inspector::queue_probe(Sampler& sampler, Owned<Probe>& probe) {
-    if (is_done()) return EVT_OK;
-    probe = std::make_unique<Probe>();
-    if (!probe) return fail_out_of_memory();
-    probe->used = std::exchange(used_, {});
-    if (!probe->used.empty()) sampler.gate().release_others();
+    probe = std::move(probe_);
+    if (!probe) return EVT_OK;
     const int64_t began_at = now_ns();
-    EVT_TRY(ask_known_streams(sampler, *probe));
-    if (needs_quiet()) EVT_TRY(queue_kernels_and_record(sampler, *probe));
+    if (sampler.instruments() != nullptr) {
+        StreamUse timed;
+        EVT_TRY(sampler.stream().open(timed));
+        EVT_TRY(known_streams_.mark(timed, probe->used, probe->known));
+        if (known_streams_.is_paused() && !known_streams_.empty()) findings_.unchecked = true;
+    }
+    EVT_TRY(queue_kernels_and_record(sampler, *probe));
     if (!sampler.is_gated()) probe->queueing_ms = to_ms(now_ns() - began_at);
     return sampler.is_gated() && probe->has_streams() ? wait_for_unforked_work(sampler, *probe)
                                                       : EVT_OK;
-}
-
-Status Inspector::ask_known_streams(Sampler& sampler, Probe& probe) {
-    // On the other backends, the context's record is itself made by asking the known streams.
-    if (sampler.instruments() == nullptr || known_streams_.count() == 0) return EVT_OK;
-    StreamUse timed;
-    EVT_TRY(sampler.stream().open(timed));
-    known_streams_.survey(timed);
-    if (known_streams_.is_paused()) {
-        findings_.unchecked = true;
-        return EVT_OK;
-    }
-    return known_streams_.ask(timed, samples_ < kSamplesThatAskAll, probe.used, probe.busy);
 }
 
 Status Inspector::queue_kernels_and_record(Sampler& sampler, Probe& probe) const {
@@ -125,60 +112,44 @@ Status Inspector::queue_kernels_and_record(Sampler& sampler, Probe& probe) const
         if (status != EVT_ERROR_CAPTURED) EVT_TRY(unless_unsupported(status));
     }
     EVT_TRY(sampler.mark(probe.before_filler));
-    // The default stream counts as busy while a blocking stream is, so it must not meet the filler.
-    if (!means_.kernels || std::ranges::find(probe.busy, nullptr) != probe.busy.end())
-        return EVT_OK;
+    if (!means_.kernels) return EVT_OK;
     EVT_TRY(sampler.launch(&Instruments::launch_device_filler, kFillerTime));
     return sampler.mark(probe.after_filler);
 }
 
-// Whether one of the streams that were busy still is, or with `busy` false, is now idle.
-bool Inspector::find_suspect(const StreamUse& timed, const Probe& probe, bool busy) {
-    const std::optional<Native> found = KnownStreams::find(timed, probe.busy, busy);
-    if (found) known_streams_.suspect(*found);
-    return found.has_value();
-}
-
 // Work that never waited for the timed stream runs while the gate is closed. Given time, it
-// finishes there, even if the timed stream does wait for its end.
+// finishes there, even if the timed stream does wait for its end. The host watches, so a stall can
+// hide an escape from one sample, but cannot invent one.
 Status Inspector::wait_for_unforked_work(Sampler& sampler, Probe& probe) {
-    constexpr int kLooks = 4;
-    const int64_t held_ns = std::max(fill_ns_, probe.used.empty() ? 0 : host_ns_);
-    const int64_t patience_ns =
-        std::min(held_ns + to_ns(1.5 * run_ms_) + kFillerTime, kLongestWaitAtGate);
-    const bool waits = vain_waits_ < kMostVainWaits;
-    StreamUse timed;
-    EVT_TRY(sampler.stream().open(timed));
-    for (int look = 0; look < (waits ? kLooks : 1); ++look) {
-        if (waits) busy_wait(patience_ns / kLooks);
-        const bool is_all_over = probe.busy.empty() && !probe.used.is_busy();
-        probe.finished_behind_gate =
-            probe.used.has_finished(kLeastOutlastingMs) || find_suspect(timed, probe, false);
-        if (probe.finished_behind_gate || is_all_over) return EVT_OK;
+    if (probe.release) {
+        sampler.gate().open_early();
+        if (!spin_for(kLongestWaitAtGate, [&] { return probe.release->poll() != kPending; })) {
+            return EVT_OK;
+        }
     }
-    ++vain_waits_;
-    return EVT_OK;
+    busy_wait(to_ns(kLeastOutlastingMs));
+    probe.known.drop_reached(); // the idle streams
+    const int64_t patience_ns =
+        lingers_ ? std::min(to_ns(1.5 * run_ms_) + kFillerTime, kLongestWaitAtGate) : 0;
+    spin_for(patience_ns, [&] {
+        const bool is_all_over = probe.known.empty() && !probe.used.is_busy();
+        probe.finished_behind_gate =
+            probe.known.drop_reached() || probe.used.has_finished(kLeastOutlastingMs);
+        return probe.finished_behind_gate || is_all_over;
+    });
+    return known_streams_.note_forked(probe.known);
 }
 
 Status Inspector::learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe) {
     bool escaped = probe.finished_behind_gate;
     if (probe.has_streams() && !escaped) {
-        EVT_TRY(learn_from_streams(sampler, sample, probe, escaped));
+        EVT_TRY(sampler.spin_until(*sample.stop));
+        busy_wait(to_ns(kLeastOutlastingMs));
+        escaped = probe.known.is_busy() || probe.used.is_busy();
     }
     if (probe.whole_context) EVT_TRY(learn_from_record(sampler, sample, probe, escaped));
     if (probe.after_empty_kernel) EVT_TRY(learn_from_kernels(sampler, sample, probe, escaped));
     count(escaped);
-    return EVT_OK;
-}
-
-// The host watches, so a stall can hide an escape from one sample, but cannot invent one.
-Status Inspector::learn_from_streams(Sampler& sampler, const QueuedSample& sample,
-                                     const Probe& probe, bool& escaped) {
-    EVT_TRY(sampler.spin_until(*sample.stop));
-    busy_wait(to_ns(kLeastOutlastingMs));
-    StreamUse timed;
-    EVT_TRY(sampler.stream().open(timed));
-    escaped = probe.used.is_busy() || find_suspect(timed, probe, true);
     return EVT_OK;
 }
 
@@ -225,6 +196,8 @@ Status Inspector::learn_from_kernels(Sampler& sampler, const QueuedSample& sampl
 
 void Inspector::count(bool escaped) {
     ++samples_;
+    // Work that ends just as the sample does is seen at neither end, so the gate's timing changes.
+    if (!escaped) lingers_ = !lingers_;
     clean_in_a_row_ = escaped ? 0 : clean_in_a_row_ + 1;
     if (clean_in_a_row_ == kCleanToForget) escapes_ = 0;
     if (escaped && ++escapes_ == kEscapesToWarn) findings_.escapes = true;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "bench/calibration.hpp"
 #include "bench/known_streams.hpp"
@@ -17,16 +16,16 @@ namespace gpuevent {
 struct Findings {
     bool ends_in_copy = false;
     bool escapes = false;   // work on another stream ran before the sample or after it
-    bool unchecked = false; // the known streams could not be asked about that
+    bool unchecked = false; // the known streams could not be checked for that
 };
 
 // Learns from a bench's first few samples what their times cannot tell: whether the work ends on a
 // copy engine, and whether some of it escapes to other streams. It needs no extra run of the work.
 //
-// It follows the streams that the caller says the run uses, and once the run is queued, asks which
-// of the other known streams are busy. Their work has escaped if it ends while the gate is still
-// closed, or well after the sample. Work on a stream that is not known shows by holding up the
-// filler, a kernel that needs the whole GPU, or in the context's record.
+// It holds the other streams until the run is queued, marks them, and releases them ahead of the
+// gate. Their work has escaped if it ends while the gate is still closed, or well after the sample.
+// Work on a stream that is neither known nor used shows by holding up the filler, a kernel that
+// needs the whole GPU, or in the context's record.
 class Inspector {
 public:
     struct Means {
@@ -36,33 +35,36 @@ public:
     };
 
     Inspector() = default;
-    // `run_ms` is how long a warm-up run took, and `host_ns` how long the host took to queue one.
-    Inspector(Means means, const Calibration& calibration, double run_ms, int64_t host_ns);
+    // `run_ms` is how long a warm-up run took.
+    Inspector(Means means, const Calibration& calibration, double run_ms);
 
-    // Whether the next sample must have the GPU to itself: it gets no run-up, and is read before
-    // another is queued.
+    // Whether the next sample is inspected, and so must have the GPU to itself: it gets no run-up,
+    // and is read before another is queued.
     [[nodiscard]] bool needs_quiet() const;
     [[nodiscard]] const Findings& findings() const { return findings_; }
 
-    // What was queued behind one sample. The marks are on its stream, in this order, or are empty.
+    // What was queued around one sample. Any of it may be empty.
     struct Probe : Allocated {
+        // On the sample's stream, in this order.
+        MarkerHold release; // ahead of the gate; the other streams wait for it
         MarkerHold after_empty_kernel;
         MarkerHold before_filler;
         MarkerHold after_filler;
+
         UsedStreams used;
-        Vector<Native> busy; // of the rest
+        KnownMarks known;
         MarkerHold whole_context;
         bool finished_behind_gate = false;
         double queueing_ms = 0; // by which the host may have held up the kernels, without a gate
 
-        [[nodiscard]] bool has_streams() const { return !used.empty() || !busy.empty(); }
+        [[nodiscard]] bool has_streams() const { return !used.empty() || !known.empty(); }
     };
 
-    // Before a sample. Gives the time for which the GPU is to be filled ahead of its gate, or 0.
-    [[nodiscard]] Status prepare_probe(Sampler& sampler, int64_t& fill_ns);
-    // Whether the next sample, or the one being queued, holds back work on other streams.
-    [[nodiscard]] bool holds_back(const Sampler& sampler) const;
-    // While such a sample is queued: the run is about to use this stream, or has just used it.
+    // Just before a sample's gate closes.
+    [[nodiscard]] Status begin_probe(Sampler& sampler);
+    // Whether the sample that is being queued holds the other streams.
+    [[nodiscard]] bool is_holding() const { return probe_ && probe_->release; }
+    // If so: the run is about to use this stream, or has just used it.
     [[nodiscard]] Status follow(Sampler& sampler, const StreamUse& other);
     // Between a sample's stop and its gate's opening. It leaves `probe` null once all is known.
     [[nodiscard]] Status queue_probe(Sampler& sampler, Owned<Probe>& probe);
@@ -70,33 +72,26 @@ public:
     [[nodiscard]] Status learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe);
 
 private:
-    [[nodiscard]] bool is_done() const;
     [[nodiscard]] bool is_unsure_of_copy() const;
     Status queue_kernels_and_record(Sampler& sampler, Probe& probe) const;
-    Status ask_known_streams(Sampler& sampler, Probe& probe);
     Status wait_for_unforked_work(Sampler& sampler, Probe& probe);
     Status learn_from_kernels(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
                               bool& escaped);
     Status learn_from_record(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
                              bool& escaped) const;
-    Status learn_from_streams(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
-                              bool& escaped);
-    bool find_suspect(const StreamUse& timed, const Probe& probe, bool busy);
     void count(bool escaped);
 
     Means means_;
     Calibration calibration_;
     double run_ms_ = 0;
-    int64_t host_ns_ = 0;
-    int64_t fill_ns_ = 0; // ahead of the latest sample
     Findings findings_;
     KnownStreams known_streams_;
-    UsedStreams used_; // by the run that is being queued
+    Owned<Probe> probe_; // of the sample that is being queued
     bool is_on_ = false;
     int samples_ = 0;
     int escapes_ = 0; // samples that showed one, since the last two in a row that did not
     int clean_in_a_row_ = 0;
-    int vain_waits_ = 0; // for work that turned out to wait for the gate
+    bool lingers_ = false; // whether the next sample keeps its gate closed for other streams' work
     int copy_tests_ = 0;
     int engine_switches_ = 0; // in those tests
 };

@@ -6,44 +6,58 @@
 
 #include "base/vector.hpp"
 #include "bench/used_streams.hpp"
-#include "core/stream.hpp"
+#include "events/marker.hpp"
 
 namespace gpuevent {
 
-// The streams of a context that have a handle, other than the one that a bench times. Asking them
-// queues nothing on them.
-//
-// A query breaks the capture of its stream, so each stream is first checked for one. That leaves a
-// moment in which another thread could begin a capture, or fork one to that stream. So no stream is
-// asked during a capture, or soon after one began or ended. A record is no safer than a query: in
-// that moment it crashes the driver.
-class KnownStreams {
+// Where the known streams stood once a run was queued.
+class KnownMarks {
 public:
-    // Asking takes up to this long for each stream, so short work may be over before its turn.
-    static constexpr int64_t kTimeToAsk = 2 * kMicrosecond;
-    // Therefore each `ask` begins with another of this many parts of the list.
-    static constexpr int kParts = 16;
-
-    // Counts the streams and looks for captures.
-    void survey(const StreamUse& timed);
-    [[nodiscard]] size_t count() const { return count_; }
-
-    // Whether no stream may be asked for now, as the surveys found captures.
-    [[nodiscard]] bool is_paused() const;
-    // Asks the next part, and with `all` goes on round the list. Adds the streams that are busy,
-    // but for the `used` ones, which our own marks keep busy.
-    [[nodiscard]] Status ask(const StreamUse& timed, bool all, const UsedStreams& used,
-                             Vector<Native>& busy);
-    // One of these streams that is now busy, or with `busy` false, idle.
-    static std::optional<Native> find(const StreamUse& timed, const Vector<Native>& among,
-                                      bool busy);
-    // From now on this one is asked first.
-    void suspect(Native stream) { suspect_ = stream; }
+    [[nodiscard]] bool empty() const { return marks_.empty(); }
+    // Forgets the marks that their streams have reached, and says whether there was one.
+    bool drop_reached();
+    [[nodiscard]] bool is_busy() const;
 
 private:
+    friend class KnownStreams;
+
+    struct Mark {
+        Native stream;
+        MarkerHold marker;
+    };
+
+    Vector<Mark> marks_;
+};
+
+// The streams of a context that have a handle, other than the one that a bench times. They get only
+// waits and untimed marks, which the driver notes on the host and does not send to the GPU. So a
+// stream with no work reaches its mark in the instant that it is released.
+//
+// A wait breaks the capture of its stream, so each stream is first checked for one. That leaves a
+// moment in which another thread could begin a capture, or fork one to that stream. So no stream is
+// touched during a capture, or soon after one began or ended.
+class KnownStreams {
+public:
+    // Before a run, and before any gate is closed.
+    [[nodiscard]] Status prepare(const StreamUse& timed);
+    // Whether no stream may be touched for now, because of captures.
+    [[nodiscard]] bool is_paused() const;
+    [[nodiscard]] bool empty() const { return count_ == 0; }
+    // Makes each stream wait for `release`, so that no work on it can be over too soon to be seen.
+    [[nodiscard]] Status hold(const StreamUse& timed, Marker& release) const;
+    // After a run. It leaves out the `used` streams, and marks none if it finds itself paused.
+    [[nodiscard]] Status mark(const StreamUse& timed, const UsedStreams& used, KnownMarks& marks);
+    // With the marks that a closed gate kept from being reached.
+    [[nodiscard]] Status note_forked(const KnownMarks& unreached);
+
+private:
+    // Counts the streams and looks for captures.
+    void survey(const StreamUse& timed);
+    Status add_joint_mark(Context& context, KnownMarks& marks) const;
+
     size_t count_ = 0;
-    size_t asks_ = 0;
-    std::optional<Native> suspect_;
+    Native follower_ = nullptr;
+    Vector<Native> forked_;             // in the last run
     std::optional<uintptr_t> captured_; // the sum of the streams that were being captured
 };
 

@@ -35,7 +35,7 @@ Status Sampler::flush_cache(Flush flush) {
 // A kernel can pin lines in L2, and a flush does not evict those. Unpinning is a call on the host
 // that takes effect at once, so earlier runs must be over first, or they would pin the lines again.
 // An extra flush keeps the GPU busy while we wait for them.
-Status Sampler::flush_cache_of_everything(Flush flush) {
+Status Sampler::flush_for_sample(Flush flush) {
     if (flush == Flush::kNone) return EVT_OK;
     if (in_run_up_ || unread_samples_ > 0) {
         MarkerHold runs_over;
@@ -72,9 +72,7 @@ Status Sampler::time_run_up() {
     return mark(next_.run_up_runs++ == 0 ? next_.run_up_start : later);
 }
 
-Status Sampler::begin(Flush flush, bool use_gate, int64_t fill_ns) {
-    EVT_TRY(flush_cache_of_everything(flush));
-    if (fill_ns > 0) EVT_TRY(launch(&Instruments::launch_device_filler, fill_ns));
+Status Sampler::begin(bool use_gate) {
     in_run_up_ = false;
     StreamUse stream;
     EVT_TRY(open(stream));

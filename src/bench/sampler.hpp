@@ -54,8 +54,9 @@ public:
     [[nodiscard]] Status begin_run_up(Flush flush, bool use_gate);
     // After that, for a run that is to be timed too.
     [[nodiscard]] Status time_run_up();
-    // With `fill_ns`, the filler takes the whole GPU for that long ahead of the gate.
-    [[nodiscard]] Status begin(Flush flush, bool use_gate = true, int64_t fill_ns = 0);
+    // Before `begin`.
+    [[nodiscard]] Status flush_for_sample(Flush flush);
+    [[nodiscard]] Status begin(bool use_gate = true);
     [[nodiscard]] Status stop(QueuedSample& sample);
     // Lets the sample run, and whatever was queued behind it.
     void open_gate();
@@ -83,7 +84,6 @@ public:
 private:
     Status open(StreamUse& stream) const;
     Status flush_cache(Flush flush);
-    Status flush_cache_of_everything(Flush flush);
     Status close_gate(const StreamUse& stream);
     Status await_with(PaceHistory* pace, Marker& start, Marker& end, double& ms,
                       WaitStyle style = WaitStyle::kPaced);

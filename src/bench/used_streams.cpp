@@ -1,7 +1,9 @@
 #include "bench/used_streams.hpp"
 
 #include <algorithm>
+#include <iterator>
 
+#include "events/ordering.hpp"
 #include "events/record.hpp"
 
 namespace gpuevent {
@@ -13,17 +15,19 @@ Marker* UsedStreams::latest_on(Native stream) const {
     return nullptr;
 }
 
-Status UsedStreams::add(const StreamUse& stream, Gate& gate) {
-    if (marks_.size() == kMostMarks) return EVT_OK;
+Status UsedStreams::add(const StreamUse& stream, Marker& release) {
     Mark mark{.stream = stream.native, .marker = {}, .previous = latest_on(stream.native)};
-    if (mark.previous == nullptr) EVT_TRY(gate.hold_other(stream));
-    EVT_TRY(mark_stream(stream, EVT_DEFAULT, mark.marker));
+    if (mark.previous == nullptr) EVT_TRY(wait_for_marker(stream, release));
+    const bool is_timed = marks_.size() < kMostTimedMarks;
+    if (!is_timed) mark.previous = nullptr;
+    EVT_TRY(mark_stream(stream, is_timed ? EVT_DEFAULT : EVT_DISABLE_TIMING, mark.marker));
     return marks_.push_back(std::move(mark));
 }
 
 bool UsedStreams::is_busy() const {
-    return std::ranges::any_of(marks_,
-                               [](const Mark& mark) { return mark.marker->poll() == kPending; });
+    return std::any_of(std::make_reverse_iterator(marks_.end()),
+                       std::make_reverse_iterator(marks_.begin()),
+                       [](const Mark& mark) { return mark.marker->poll() == kPending; });
 }
 
 bool UsedStreams::has_finished(double ms) const {

@@ -37,7 +37,6 @@ void judge_loop(evt_comparison& found, double margin) {
         candidate_ms > baseline_ms + least_ms && found.ratio <= 1 + margin;
     const bool only_loop_is_faster =
         candidate_ms < baseline_ms - least_ms && found.ratio >= 1 - margin;
-    // A copy that escapes to another stream looks like this, if it ends before we can ask.
     const bool host_hides_gain =
         found.ratio < 1 - margin && candidate_ms >= baseline_ms - least_ms &&
         baseline_ms > found.baseline_mean_ms &&

@@ -47,13 +47,17 @@ uint32_t Stream::abandoned_pins() const {
     return (is_stuck(abandoned_query) ? 1 : 0) + (is_stuck(abandoned_mark) ? 1 : 0);
 }
 
+bool Stream::serves_this_thread() const {
+    if (only_thread == 0) [[likely]]
+        return true;
+    return only_thread == this_thread().serial();
+}
+
 Status StreamUse::aim_at(Stream& stream) {
     stream_ = &stream;
     context = stream.context.get();
     native = stream.native;
-    if (stream.only_thread == 0) [[likely]]
-        return EVT_OK;
-    return stream.only_thread == this_thread().serial() ? EVT_OK : fail_other_thread();
+    return stream.serves_this_thread() ? EVT_OK : fail_other_thread();
 }
 
 Status StreamUse::open(Handle stream, Context* fallback) {
@@ -179,8 +183,7 @@ Status name_stream(Handle stream, const char* name) {
     Ref<StreamLabel> label;
     EVT_TRY(pin->label.get(pin->context->device(), pin->native, label));
     // The id is how other handles find the name. Without it, this handle still gets the name.
-    const bool is_ours_to_ask = pin->only_thread == 0 || pin->only_thread == this_thread().serial();
-    if (is_ours_to_ask && !label->has_driver_id())
+    if (pin->serves_this_thread() && !label->has_driver_id())
         (void)find_driver_id(*pin->context, pin->native, *label);
     return label->set_name(text);
 }

@@ -25,6 +25,7 @@ struct Stream : TableObject {
     ~Stream() { context->destroy_stream(native, is_borrowed()); }
 
     [[nodiscard]] bool is_borrowed() const { return origin == Origin::kBorrowed; }
+    [[nodiscard]] bool serves_this_thread() const;
     [[nodiscard]] uint32_t abandoned_pins() const;
 
     const ContextRef context;

@@ -22,28 +22,6 @@ Status check_can_join(const StreamUse& stream, const Marker& captured) {
         "the default stream cannot join the event's graph capture; use a stream of your own");
 }
 
-Status wait_for_marker(const StreamUse& stream, Marker& marker, InCapture mode) {
-    EVT_TRY(check_same_backend(*stream.context, marker.owner()));
-    const NativeUse use(marker, NativeUse::Purpose::kQueue);
-    EVT_TRY(use.status());
-    if (use.phase() == Phase::kCaptured && mode == InCapture::kRefuse) {
-        EVT_TRY(check_can_join(stream, marker));
-        mode = InCapture::kJoin;
-    }
-    const Status status =
-        stream.context->wait_event(stream.native, marker.owner(), use.event(), mode);
-    if (status != kCapturing) return status;
-    if (use.phase() == Phase::kComplete) return EVT_OK;
-    // We never recorded it, so its owner may have, in this very capture. Only the driver can tell.
-    if (marker.is_shared() && marker.stream_id() == 0) {
-        return stream.context->wait_event(stream.native, marker.owner(), use.event(),
-                                          InCapture::kJoin);
-    }
-    return fail(EVT_ERROR_CAPTURED,
-                "a stream that is being captured cannot wait for work outside its graph; pass "
-                "EVT_EXTERNAL, or synchronize first and leave the wait out");
-}
-
 Status wait_externally(const StreamUse& stream, Handle event, HeldRecord& record) {
     if (record.marker) EVT_TRY(check_same_backend(*stream.context, record.marker->owner()));
     EVT_TRY(share_event(event, stream.context, record.marker));
@@ -68,6 +46,28 @@ Status check_streams(std::span<const evt_stream> streams, ContextRef& first_cont
 
 } // namespace
 
+Status wait_for_marker(const StreamUse& stream, Marker& marker, InCapture mode) {
+    EVT_TRY(check_same_backend(*stream.context, marker.owner()));
+    const NativeUse use(marker, NativeUse::Purpose::kQueue);
+    EVT_TRY(use.status());
+    if (use.phase() == Phase::kCaptured && mode == InCapture::kRefuse) {
+        EVT_TRY(check_can_join(stream, marker));
+        mode = InCapture::kJoin;
+    }
+    const Status status =
+        stream.context->wait_event(stream.native, marker.owner(), use.event(), mode);
+    if (status != kCapturing) return status;
+    if (use.phase() == Phase::kComplete) return EVT_OK;
+    // We never recorded it, so its owner may have, in this very capture. Only the driver can tell.
+    if (marker.is_shared() && marker.stream_id() == 0) {
+        return stream.context->wait_event(stream.native, marker.owner(), use.event(),
+                                          InCapture::kJoin);
+    }
+    return fail(EVT_ERROR_CAPTURED,
+                "a stream that is being captured cannot wait for work outside its graph; pass "
+                "EVT_EXTERNAL, or synchronize first and leave the wait out");
+}
+
 Status wait_for_event(Handle stream_handle, Handle event, uint32_t flags) {
     StreamUse stream;
     EVT_TRY(stream.open(stream_handle));
@@ -85,7 +85,7 @@ Status wait_for_event(Handle stream_handle, Handle event, uint32_t flags) {
         return fail(EVT_ERROR_NOT_RECORDED,
                     "the event was never recorded; call evt_record first, or pass EVT_IF_RECORDED");
     }
-    return record.marker ? wait_for_marker(stream, *record.marker, InCapture::kRefuse) : EVT_OK;
+    return record.marker ? wait_for_marker(stream, *record.marker) : EVT_OK;
 }
 
 Status wait_for_streams(std::span<const evt_stream> waiters, std::span<const evt_stream> sources) {
@@ -106,7 +106,7 @@ Status wait_for_streams(std::span<const evt_stream> waiters, std::span<const evt
             if (waiter == source) continue;
             StreamUse stream;
             EVT_TRY(stream.open(Handle(waiter)));
-            EVT_TRY(wait_for_marker(stream, *marker, InCapture::kRefuse));
+            EVT_TRY(wait_for_marker(stream, *marker));
         }
     }
     return EVT_OK;

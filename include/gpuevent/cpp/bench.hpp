@@ -78,7 +78,7 @@ public:
     // With manual_start, once after each next: what was queued before is not timed.
     void start() const { check(evt_bench_start(handle())); }
 
-    // Before and after a run queues work on another stream, so that it is found if it escapes.
+    // Before and after a run uses a stream that has no lasting handle, to find work that escapes.
     void inspect(StreamRef other) const {
         std::int32_t wanted = 0;
         check(evt_bench_inspect_stream(handle(), detail::StreamLease(other).handle(), &wanted));

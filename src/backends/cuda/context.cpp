@@ -133,10 +133,7 @@ Status CudaContext::follow_all_work(Native& stream) {
         all_work_event_, event,
         [&](Native& made) { return create_event(EVT_DISABLE_TIMING, made); },
         [&](Native spare) { destroy_event(spare, false); }));
-    EVT_TRY(make_once(
-        follower_stream_, stream,
-        [&](Native& made) { return create_stream(EVT_STREAM_NON_BLOCKING, 0, made); },
-        [&](Native spare) { destroy_stream(spare, false); }));
+    EVT_TRY(instruments_.follower(stream));
     EVT_TRY(EVT_CUDA(cuCtxRecordEvent, handle(), as_event(event)));
     return EVT_CUDA(cuStreamWaitEvent, as_stream(stream), as_event(event), 0);
 }

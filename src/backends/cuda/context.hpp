@@ -95,9 +95,7 @@ private:
 
     const unsigned long long id_;
     std::atomic<bool> lost_{false};
-    // For follow_all_work, which makes them.
     std::atomic<Native> all_work_event_{nullptr};
-    std::atomic<Native> follower_stream_{nullptr};
     std::atomic<Native> health_event_{nullptr};
     CudaInstruments instruments_;
     CudaMarks marks_;

@@ -7,6 +7,7 @@
 
 #include "backends/cuda/context.hpp"
 #include "backends/cuda/kernels.hpp"
+#include "base/make_once.hpp"
 
 namespace gpuevent::cuda {
 namespace {
@@ -126,6 +127,13 @@ Status CudaInstruments::wait_at_gate(Native stream, GateWord& gate, uint32_t tic
     EVT_TRY(context_.enter(current));
     return EVT_CUDA(cuStreamWaitValue32, static_cast<CUstream>(stream), address_on_device(gate),
                     ticket, CU_STREAM_WAIT_VALUE_GEQ);
+}
+
+Status CudaInstruments::follower(Native& stream) {
+    return make_once(
+        follower_, stream,
+        [&](Native& made) { return context_.create_stream(EVT_STREAM_NON_BLOCKING, 0, made); },
+        [&](Native spare) { context_.destroy_stream(spare, false); });
 }
 
 Status CudaInstruments::prepare_flush(Native stream, DeviceMemory buffer) {

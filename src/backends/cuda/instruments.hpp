@@ -22,6 +22,7 @@ public:
     Status take_gate(GateWord*& gate) override;
     void return_gate(GateWord& gate) override;
     Status wait_at_gate(Native stream, GateWord& gate, uint32_t ticket) override;
+    Status follower(Native& stream) override;
     Status prepare_flush(Native stream, DeviceMemory buffer) override;
     Status flush_cache(Native stream, DeviceMemory buffer, bool by_writing) override;
     Status unpin_cache() override;
@@ -74,6 +75,7 @@ private:
     bool words_registered_ = false;
     CUdeviceptr words_on_device_ = 0;
 
+    std::atomic<Native> follower_{nullptr};
     std::atomic<uint64_t> flush_bytes_{0};
     std::atomic<unsigned> flush_blocks_{0};
     std::atomic<unsigned> filler_blocks_{0};

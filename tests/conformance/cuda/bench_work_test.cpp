@@ -165,7 +165,7 @@ TEST_CASE_METHOD(WithSideStream, "A bench records the whole context only if it i
     CHECK_CU(cu.cuStreamSynchronize(side));
 }
 
-TEST_CASE_METHOD(WithSideStream, "While captures come and go, a bench asks no stream, and warns",
+TEST_CASE_METHOD(WithSideStream, "While captures come and go, a bench touches no stream, and warns",
                  "[cuda][bench]") {
     needs_test_driver();
     if (!in_fresh_process()) return;
@@ -183,21 +183,21 @@ TEST_CASE_METHOD(WithSideStream, "While captures come and go, a bench asks no st
     };
     options.min_samples = options.max_samples = 4;
     measure(stream, work);
-    const int64_t before = FAKE(calls)("cuStreamQuery");
+    const int64_t before = FAKE(calls)("cuStreamWaitEvent");
     CHECK(warns(measure(stream, work), EVT_WARNING_UNCORRECTED));
-    CHECK(FAKE(calls)("cuStreamQuery") == before);
+    CHECK(FAKE(calls)("cuStreamWaitEvent") == before);
 }
 
-TEST_CASE_METHOD(WithSideStream, "During a capture, which may fork, a bench asks no stream",
+TEST_CASE_METHOD(WithSideStream, "During a capture, which may fork, a bench touches no stream",
                  "[cuda][bench]") {
     needs_test_driver();
     CHECK(measure_spin(10 * us).count > 0);
     make_side_known();
     const Stream captured = make_stream(context);
     Capture capture(raw_context, native(captured.get()), capture_relaxed);
-    const int64_t before = FAKE(calls)("cuStreamQuery");
+    const int64_t before = FAKE(calls)("cuStreamWaitEvent");
     CHECK(warns(measure_spin(10 * us), EVT_WARNING_UNCORRECTED));
-    CHECK(FAKE(calls)("cuStreamQuery") == before);
+    CHECK(FAKE(calls)("cuStreamWaitEvent") == before);
     CHECK(capture.end() == success);
 }
 

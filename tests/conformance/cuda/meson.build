@@ -12,7 +12,7 @@ raw_cuda_dep = declare_dependency(
 conformance_deps = [raw_cuda_dep] + conformance_deps
 conformance_sources += files(
   'bench_clocks_test.cpp',
-  'bench_used_streams_test.cpp',
+  'bench_other_streams_test.cpp',
   'bench_work_test.cpp',
   'context_test.cpp',
   'default_context_test.cpp',

@@ -48,6 +48,11 @@ def then_python(work: Work) -> Work:
     return run
 
 
+def in_turn(*works: Work) -> None:
+    for work in works:
+        work()
+
+
 def pool() -> list[torch.cuda.Stream]:
     return [torch.cuda.Stream(priority=-level) for _ in range(32) for level in range(4)]
 
@@ -58,13 +63,18 @@ def is_flagged(work: Work) -> bool:
     return found
 
 
-def on_side(side: torch.cuda.Stream, work: Work, fork: bool, join: bool) -> Work:
+def on_side(
+    side: torch.cuda.Stream, work: Work, fork: bool, join: bool, unseen: bool = False
+) -> Work:
+    """With `unseen`, the stream is entered as C++ code would, where Python cannot follow."""
     small, main = spin(2), torch.cuda.current_stream()
+    fields = {name: getattr(side, name) for name in ("stream_id", "device_index", "device_type")}
+    plain = torch.Stream(**fields)
 
     def run() -> None:
         if fork:
             side.wait_stream(main)
-        with torch.cuda.stream(side):
+        with plain if unseen else torch.cuda.stream(side):
             work()
         small()
         if join:
@@ -85,11 +95,17 @@ def escapes() -> Iterator[Row]:
     ):
         for way, fork, join, wanted in (
             ("neither forked nor joined", False, False, TRIALS),
+            ("joined, not forked", False, True, TRIALS),
             ("forked, not joined", True, False, TRIALS),
             ("forked and joined", True, True, 0),
         ):
-            count = sum(is_flagged(on_side(side, work, fork, join)) for side in streams)
-            yield f"{name}, {way}", f"{wanted} flagged", str(count), count == wanted
+            for unseen, how in ((False, ""), (True, ", unseen by Python")):
+                count = sum(is_flagged(on_side(s, work, fork, join, unseen)) for s in streams)
+                yield f"{name}, {way}{how}", f"{wanted} flagged", str(count), count == wanted
+    short = on_side(streams[0], then_python(upload()), False, False, unseen=True)
+    forked = [on_side(side, spin(20), True, True, unseen=True) for side in pool()[-TRIALS:]]
+    count = sum(is_flagged(partial(in_turn, short, other)) for other in forked)
+    yield "the last, unseen, beside forked work", f"{TRIALS} flagged", str(count), count == TRIALS
     square = torch.randn(2048, 2048, device="cuda", dtype=torch.bfloat16)
     alone: list[Work] = [spin(2), spin(300), upload(), lambda: square @ square]
     count = sum(is_flagged(alone[trial % len(alone)]) for trial in range(TRIALS))
@@ -97,7 +113,7 @@ def escapes() -> Iterator[Row]:
 
 
 def captures() -> Iterator[Row]:
-    """The other thread begins and ends captures all the time, on streams that the bench asks."""
+    """The other thread begins and ends captures all the time, on streams that the bench knows."""
     driver, done, outcomes = ctypes.CDLL("libcuda.so.1"), threading.Event(), Counter[bool]()
     timed, busy, *captured = (torch.cuda.Stream() for _ in range(6))
     short, long = spin(10), spin(10_000)
@@ -153,7 +169,7 @@ def slow_host() -> Iterator[Row]:
     found = tally(work, then_python(work), 20)
     yield "500 us of added Python", "20 host_bound", str(dict(found)), found["host_bound"] == 20  # noqa: PLR2004
     copy = upload()
-    moved = on_side(torch.cuda.Stream(), copy, False, False)
+    moved = on_side(torch.cuda.Stream(), copy, False, False, unseen=True)
     found = tally(then_python(copy), then_python(moved), 20)
     met = found["faster"] == 0
     yield "an upload that escapes, then that Python", "never faster", str(dict(found)), met

@@ -74,17 +74,14 @@ class _Bench(Handle):
         handle, timed = self._handle, target._handle
         with _capture_guard.guarding() as guard:
             while True:
-                with guard.turn:
-                    pass
-                with guard.asking:
-                    check(lib.evt_bench_next(handle, byref(more)))
+                guard.call(lib.evt_bench_next, handle, byref(more))
                 if not more:
                     return
                 if len(sides) > 1:
                     check(lib.evt_bench_side(handle, byref(side)))
                 if setup is not None:
                     setup()
-                    check(lib.evt_bench_start(handle))
+                    guard.call(lib.evt_bench_start, handle)
                 check(lib.evt_bench_inspect_stream(handle, timed, byref(is_inspected)))
                 if is_inspected:
                     with _used_streams.following(handle):

@@ -12,7 +12,8 @@ from . import _native
 from ._abi import Status
 from ._errors import Error
 from ._event import Event
-from ._patches import Patches, Undo, replace
+from ._foreign import imported
+from ._patches import Patches, Undo, replace_all
 
 _COMPILERS = ("torch._inductor.", "torch._dynamo.")
 
@@ -72,11 +73,8 @@ def _capture_end(original: Any, graph: Any, /, *arguments: Any, **options: Any) 
 
 
 def _apply() -> list[Undo]:
-    graph = sys.modules["torch.cuda"].CUDAGraph
-    return [
-        replace(graph, "capture_begin", _capture_begin),
-        replace(graph, "capture_end", _capture_end),
-    ]
+    hooks = {"capture_begin": _capture_begin, "capture_end": _capture_end}
+    return replace_all(imported("torch.cuda", "CUDAGraph"), hooks)
 
 
 _patches = Patches(_apply)
@@ -85,7 +83,7 @@ _patches = Patches(_apply)
 def watch(watcher: object, trace_of: Callable[[Any], _native.Trace | None]) -> Undo:
     """Puts a zone per kernel in the graphs that torch.compile captures, while the watcher lives."""
     with _lock:
-        if watcher in _watchers or not hasattr(sys.modules.get("torch.cuda"), "CUDAGraph"):
+        if watcher in _watchers or not imported("torch.cuda", "CUDAGraph"):
             return lambda: None
         _watchers[watcher] = trace_of
     return _patches.hold(watcher)

@@ -30,7 +30,8 @@ EventLike: TypeAlias = Any
 """An event of ours, PyTorch's, CuPy's or cuda.core's."""
 
 
-def _classes(module: str, *names: str) -> tuple[type[Any], ...]:
+def imported(module: str, *names: str) -> tuple[Any, ...]:
+    """Those of the module's names that exist, if the program has imported it."""
     loaded = sys.modules.get(module)
     return tuple(getattr(loaded, name) for name in names if hasattr(loaded, name))
 
@@ -69,7 +70,7 @@ _STREAM_ATTRIBUTES = {
 def locate_stream(stream: Any) -> tuple[int, int]:
     """Its CUstream, and for a default stream its device, since each device has a stream 0."""
     for module, attributes in _STREAM_ATTRIBUTES.items():
-        classes = _classes(module, "Stream", "ExternalStream")
+        classes = imported(module, "Stream", "ExternalStream")
         if isinstance(stream, classes):
             _refuse_rocm("torch" if module == "torch.cuda" else module)
             if type(stream) in classes:
@@ -77,7 +78,7 @@ def locate_stream(stream: Any) -> tuple[int, int]:
             pointer = address(getattr(stream, attributes[0]))
             is_default = pointer <= LAST_DEFAULT_STREAM
             return pointer, getattr(stream, attributes[1]) if is_default else ANY_DEVICE
-    if isinstance(stream, _classes("torch", "Stream")):
+    if isinstance(stream, imported("torch", "Stream")):
         _check_on_cuda(stream, "Stream")
         fields = {n: getattr(stream, n) for n in ("stream_id", "device_index", "device_type")}
         return locate_stream(sys.modules["torch.cuda"].Stream(**fields))
@@ -96,18 +97,18 @@ def locate_stream(stream: Any) -> tuple[int, int]:
 
 def locate_event(event: Any) -> tuple[int, int]:
     """Its CUevent and its device. PyTorch makes no CUevent until the first record: that gives 0."""
-    if isinstance(event, _classes("torch.cuda", "Event") + _classes("torch", "Event")):
+    if isinstance(event, imported("torch.cuda", "Event") + imported("torch", "Event")):
         _refuse_rocm("torch")
-    if isinstance(event, _classes("torch.cuda", "Event")):
+    if isinstance(event, imported("torch.cuda", "Event")):
         return (address(event.cuda_event), event.device.index) if event.cuda_event else (0, 0)
-    if isinstance(event, _classes("torch", "Event")):
+    if isinstance(event, imported("torch", "Event")):
         _check_on_cuda(event, "Event")
         return (address(event.event_id), event.device.index) if event.event_id else (0, 0)
-    if isinstance(event, _classes("cupy.cuda", "Event")):
+    if isinstance(event, imported("cupy.cuda", "Event")):
         _refuse_rocm("cupy.cuda")
         return address(event.ptr), ANY_DEVICE
     if isinstance(
-        event, _classes("cuda.core", "Event") + _classes("cuda.core.experimental", "Event")
+        event, imported("cuda.core", "Event") + imported("cuda.core.experimental", "Event")
     ):
         if not (pointer := int(event.handle or 0)):
             raise ValueError("operation on a closed cuda.core event")
@@ -183,10 +184,10 @@ os.register_at_fork(after_in_child=lasting_streams.clear)
 
 def keep_if_lasting(pointer: int, stream: Any) -> int | None:
     """`stream` is the object that gave the pointer, or None for the current stream."""
-    if stream is None and "torch" in probes and _classes("torch.cuda", "Stream"):
+    if stream is None and "torch" in probes and imported("torch.cuda", "Stream"):
         stream = sys.modules["torch.cuda"].current_stream()
     is_pooled = (
-        isinstance(stream, _classes("torch", "Stream") + _classes("torch.cuda", "Stream"))
+        isinstance(stream, imported("torch", "Stream") + imported("torch.cuda", "Stream"))
         and getattr(stream, "stream_id", pointer) != pointer  # as it is outside the pool
         and locate_stream(stream)[0] == pointer
     )
@@ -206,7 +207,7 @@ TORCH_POOL = [priority for priority in (0, -1, -2, -3) for _ in range(32)]
 
 
 def has_torch_pool() -> bool:
-    return bool(_cuda_probe("torch") and _classes("torch.cuda", "Stream"))
+    return bool(_cuda_probe("torch") and imported("torch.cuda", "Stream"))
 
 
 def keep_torch_pool(device: int) -> None:
@@ -225,7 +226,6 @@ def current_stream_of(name: str) -> int | None:
     return stream if isinstance(stream, int) else locate_stream(stream)[0]
 
 
-def current_streams() -> list[int]:
-    """Both PyTorch's and CuPy's current CUDA streams, but for the default ones."""
-    pointers = filter(None, map(current_stream_of, ("torch", "cupy.cuda")))
-    return [pointer for pointer in pointers if pointer > LAST_DEFAULT_STREAM]
+def current_streams() -> set[int]:
+    """Both PyTorch's and CuPy's current CUstreams."""
+    return {p for p in map(current_stream_of, ("torch", "cupy.cuda")) if p is not None}

@@ -8,7 +8,8 @@ import threading
 from typing import Any
 
 from ._event import Event
-from ._patches import framework_class, replace_all
+from ._foreign import imported
+from ._patches import replace_all
 
 _kept: dict[int, Event] = {}  # by id
 _patched: set[type] = set()
@@ -67,9 +68,9 @@ def keep_with_graph(stream: int, *events: Event) -> None:
     """For events that this thread's capture records on that CUstream."""
     with _lock:
         for place, hooks in _HOOKS.items():
-            if (owner := framework_class(*place)) and owner not in _patched:
-                _patched.add(owner)
-                replace_all(owner, hooks)  # for good, since another timer may follow
+            if owners := set(imported(*place)) - _patched:
+                _patched.update(owners)
+                replace_all(owners, hooks)  # for good, since another timer may follow
                 _capture.events.clear()  # of earlier captures, as this one began unseen
     _kept.update({id(event): event for event in events})
     _capture.events.setdefault(stream, []).extend(events)

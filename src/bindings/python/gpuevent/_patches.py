@@ -1,19 +1,12 @@
 """Changes to PyTorch and CuPy, which last only while something needs them."""
 
 import functools
-import sys
 import threading
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 Undo = Callable[[], object]
-
-
-def framework_class(module: str, name: str) -> type | None:
-    """None unless the program has imported it."""
-    found: type | None = getattr(sys.modules.get(module), name, None)
-    return found
 
 
 def replace(owner: object, name: str, method: Callable[..., Any]) -> Undo:
@@ -41,9 +34,14 @@ def replace(owner: object, name: str, method: Callable[..., Any]) -> Undo:
     return undo
 
 
-def replace_all(owner: object, methods: Mapping[str, Callable[..., Any]]) -> list[Undo]:
-    """As `replace`, for those that the owner has. It may be None, or of an older version."""
-    return [replace(owner, name, new) for name, new in methods.items() if hasattr(owner, name)]
+def replace_all(owners: Iterable[object], methods: Mapping[str, Callable[..., Any]]) -> list[Undo]:
+    """As `replace`, for the methods that each owner has in this version."""
+    return [
+        replace(owner, name, method)
+        for owner in owners
+        for name, method in methods.items()
+        if hasattr(owner, name)
+    ]
 
 
 class Patches:

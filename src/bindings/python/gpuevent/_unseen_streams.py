@@ -49,7 +49,7 @@ def unknown_pool(context: int) -> threading.Event | None:
 @contextmanager
 def showing_current_streams(context: int) -> Iterator[None]:
     """This thread's current streams may be from no pool, so they have a handle only meanwhile."""
-    pointers = _foreign.current_streams()
+    pointers = [p for p in _foreign.current_streams() if p > _foreign.LAST_DEFAULT_STREAM]
     with ExitStack() as handles:
         for pointer in pointers if pointers and _cuda_device(context) is not None else ():
             handle = c_void_p()
@@ -60,12 +60,13 @@ def showing_current_streams(context: int) -> Iterator[None]:
 
 @contextmanager
 def showing_all_streams(context: int) -> Iterator[None]:
-    """PyTorch's whole pool, its default stream and the current ones. It may wait for the driver."""
+    """PyTorch's whole pool, and the default and current streams. It may wait for the driver."""
     if pool := unknown_pool(context):
         pool.wait()
     with showing_current_streams(context), ExitStack() as handles:
-        if _foreign.has_torch_pool() and _cuda_device(context) is not None:
-            default = c_void_p()
-            check(lib.evt_stream_wrap(context, None, byref(default)))
-            handles.callback(lib.evt_stream_destroy, default)
+        if (current := _foreign.current_streams()) and _cuda_device(context) is not None:
+            for pointer in {0, *(p for p in current if p <= _foreign.LAST_DEFAULT_STREAM)}:
+                default = c_void_p()
+                check(lib.evt_stream_wrap(context, pointer, byref(default)))
+                handles.callback(lib.evt_stream_destroy, default)
         yield

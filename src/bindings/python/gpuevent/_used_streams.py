@@ -1,6 +1,8 @@
-"""Tells a bench which streams its work uses, as PyTorch and CuPy switch between them."""
+"""Tells a bench which streams its work uses, as PyTorch and CuPy switch between them.
 
-import sys
+So it also finds work on those that have no handle: CuPy's, and PyTorch's from outside its pool.
+"""
+
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,7 +13,7 @@ from typing import Any
 from . import _foreign
 from ._errors import check
 from ._library import lib
-from ._patches import Patches, Undo, framework_class, replace_all
+from ._patches import Patches, Undo, replace_all
 
 
 class _Run(threading.local):
@@ -42,13 +44,12 @@ def _switch(framework: str, original: Any, /, *arguments: Any, **options: Any) -
 
 
 def _apply() -> list[Undo]:
-    """`torch.Stream` itself cannot be changed, so its own `with` goes unseen."""
     torch, cupy = partial(_switch, "torch"), partial(_switch, "cupy.cuda")
     setters, block = ("_cuda_setStream", "_accelerator_setStream"), ("__enter__", "__exit__")
-    cupys_stream = framework_class("cupy.cuda.stream", "_BaseStream")
+    cupys_stream = _foreign.imported("cupy.cuda.stream", "_BaseStream")
     return [
-        *replace_all(sys.modules.get("torch._C"), dict.fromkeys(setters, torch)),
-        *replace_all(framework_class("torch.cuda", "Stream"), dict.fromkeys(block, torch)),
+        *replace_all(_foreign.imported("torch", "_C"), dict.fromkeys(setters, torch)),
+        *replace_all(_foreign.imported("torch.cuda", "Stream"), dict.fromkeys(block, torch)),
         *replace_all(cupys_stream, dict.fromkeys((*block, "use"), cupy)),
     ]
 
@@ -58,18 +59,9 @@ _patches = Patches(_apply)
 
 @contextmanager
 def following(bench: int) -> Iterator[None]:
-    """For one run that is inspected. It may also use the stream that is current to begin with."""
+    """For one run that is inspected."""
     with ExitStack() as undo:
         undo.callback(_patches.hold(undo))
         undo.callback(setattr, _run, "bench", _run.bench)
         _run.bench = bench
-        _inspect_usual(bench)
         yield
-        _inspect_usual(bench)
-
-
-def _inspect_usual(bench: int) -> None:
-    """If both are imported, CuPy counts only once it has been given a stream."""
-    _inspect_current(bench, "torch")
-    if _foreign.current_stream_of("torch") is None or _foreign.current_stream_of("cupy.cuda"):
-        _inspect_current(bench, "cupy.cuda")

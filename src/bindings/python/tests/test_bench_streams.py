@@ -9,7 +9,7 @@ pytestmark = pytest.mark.usefixtures("needs_cuda")
 
 PRETEND = """
 import sys, threading, time, types, gpuevent, support
-timed, side = gpuevent.Stream(non_blocking=True), gpuevent.Stream(non_blocking=True)
+timed = gpuevent.Stream(non_blocking=True)
 timed.delay(0)
 current = [timed.native]
 
@@ -41,15 +41,18 @@ def test_work_that_escapes_is_found_though_it_is_over_before_the_call_is(framewo
     script = f"""
         switch_to, switching_function = {framework}()
         before = switching_function()
+        with timed.context.current():
+            raw = support.pretend_stream_pool()[0][0].value
 
         def work(is_forked):
-            switch_to(side)
-            if is_forked:
-                side.wait_stream(timed)
-            side.delay(1e-4)
-            time.sleep(0.01)
-            switch_to(timed)
-            timed.wait_stream(side)
+            with gpuevent.Stream.wrap(raw) as side:  # so it has no handle between runs
+                switch_to(side)
+                if is_forked:
+                    side.wait_stream(timed)
+                side.delay(1e-4)
+                time.sleep(0.01)
+                switch_to(timed)
+                timed.wait_stream(side)
 
         for is_forked in (False, True):
             print("other_streams" in gpuevent.bench(lambda: work(is_forked)).warnings)
@@ -60,10 +63,11 @@ def test_work_that_escapes_is_found_though_it_is_over_before_the_call_is(framewo
 
 def test_work_that_stays_on_the_current_stream_is_found_if_another_is_timed():
     script = """
-        as_torch()[0](side)
+        as_cupy()[0](types.SimpleNamespace(native=0))
 
         def work():
-            side.delay(1e-4)
+            with gpuevent.Stream.wrap(0, context=timed.context) as default:
+                default.delay(1e-4)
             time.sleep(0.01)
             timed.delay(1e-5)
 
@@ -72,7 +76,7 @@ def test_work_that_stays_on_the_current_stream_is_found_if_another_is_timed():
     assert "other_streams" in run(script)
 
 
-def test_no_capture_begins_while_the_library_may_be_asking_and_none_is_starved():
+def test_no_capture_begins_while_the_library_may_touch_a_stream_and_none_is_starved():
     script = """
         library, is_in_next, seen = gpuevent._bench.lib, [], []
 

@@ -508,7 +508,7 @@ def test_an_upload_that_escapes_to_a_stream_of_pytorchs_gets_no_verdict(torch):
     assert (found.verdict, "other_streams" in found.warnings) == ("unsure", True)
 
 
-@pytest.mark.parametrize("way", ["torch.cuda.stream", "with", "accelerator", "cupy"])
+@pytest.mark.parametrize("way", ["torch.cuda.stream", "with", "plain", "accelerator", "cupy"])
 def test_a_short_upload_that_escapes_is_found_though_the_host_is_slow(torch, cupy, way):
     host, side = torch.empty(4 << 20, dtype=torch.uint8).pin_memory(), torch.cuda.Stream()
     device, main = host.cuda(), torch.cuda.current_stream()
@@ -525,6 +525,9 @@ def test_a_short_upload_that_escapes_is_found_though_the_host_is_slow(torch, cup
             with theirs:
                 array.data.copy_from_host_async(pinned.ctypes.data, pinned.nbytes)
                 time.sleep(0.002)
+        elif way == "plain":
+            with torch.Stream():
+                upload()
         elif way == "accelerator":
             torch.accelerator.set_stream(side)
             upload()

@@ -1,5 +1,6 @@
-// Benches that are told which other streams the work uses.
+// Benches of work that uses other streams, which they know of or are told of.
 #include <functional>
+#include <vector>
 
 #include "on_bench.hpp"
 
@@ -13,6 +14,7 @@ struct UsingSideStream : OnBench {
     Stream side;
     const Event edge = make_event(context);
     Bench bench;
+    bool names_side = true;
     int inspected_runs = 0;
 
     UsingSideStream() {
@@ -25,11 +27,12 @@ struct UsingSideStream : OnBench {
     }
 
     void on_side(const std::function<void()>& work) {
+        const evt_stream named = names_side ? side.get() : stream.get();
         int32_t wanted = 0;
-        REQUIRE_OK(evt_bench_inspect_stream(bench, side, &wanted));
+        REQUIRE_OK(evt_bench_inspect_stream(bench, named, &wanted));
         inspected_runs += wanted;
         work();
-        REQUIRE_OK(evt_bench_inspect_stream(bench, side, &wanted));
+        REQUIRE_OK(evt_bench_inspect_stream(bench, named, &wanted));
     }
 
     void spin_on_side(uint64_t ns) const { kernels.spin(native(side.get()), ns); }
@@ -46,9 +49,8 @@ struct UsingSideStream : OnBench {
     }
 };
 
-// Longer than the filler can hold a kernel back.
-void keep_host_busy() {
-    for (const int64_t end = now_ns() + (8 * ms); now_ns() < end;) {
+void keep_host_busy(int64_t ns = 8 * ms) {
+    for (const int64_t end = now_ns() + ns; now_ns() < end;) {
     }
 }
 
@@ -69,14 +71,86 @@ TEST_CASE_METHOD(UsingSideStream, "Escaped work is found on a named stream howev
         if (is_forked_afterwards) order(stream, side);
     });
     CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
-    CHECK(inspected_runs == 3);
+}
+
+TEST_CASE_METHOD(UsingSideStream, "Escaped work is found on a known stream however slow the host",
+                 "[cuda][bench]") {
+    const bool is_joined = GENERATE(false, true);
+    const bool is_beside_forked_work = GENERATE(false, true);
+    const size_t streams = GENERATE(1, 128);
+    CAPTURE(is_joined, is_beside_forked_work, streams);
+    std::vector<Stream> pool(streams);
+    for (Stream& made : pool) {
+        REQUIRE_OK(evt_stream_create(context, EVT_STREAM_NON_BLOCKING, 0, made.out()));
+    }
+    const SteadyClock quick_host(100);
+    options.max_samples = 8;
+    const evt_bench_stats stats = run([&] {
+        kernels.spin(native(pool.back().get()), 50 * us);
+        keep_host_busy(500 * us);
+        if (is_joined) order(pool.back(), stream);
+        if (!is_beside_forked_work) return;
+        order(stream, side);
+        spin_on_side(10 * us);
+        order(side, stream);
+    });
+    CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+}
+
+TEST_CASE_METHOD(UsingSideStream, "Escaped work is found whenever it ends", "[cuda][bench]") {
+    const SteadyClock quick_host(2 * us);
+    options.max_samples = 8;
+    for (uint64_t ns = 75 * us; ns <= 300 * us; ns += 25 * us) {
+        CAPTURE(ns);
+        const evt_bench_stats stats = run([&] {
+            spin_on_side(ns);
+            keep_host_busy(20 * us);
+            kernels.spin(raw_stream, 60 * us);
+        });
+        CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+    }
+}
+
+TEST_CASE_METHOD(UsingSideStream,
+                 "The default stream's handle neither hides an escape nor makes one",
+                 "[cuda][bench]") {
+    Stream by_default;
+    REQUIRE_OK(evt_stream_wrap(context, nullptr, by_default.out()));
+    const Stream timed = make_stream(context, blocking);
+    const Stream other = make_stream(context, blocking);
+    const SteadyClock quick_host(100);
+    for (const evt_stream on : {timed.get(), by_default.get(), stream.get()}) {
+        const evt_bench_stats stats =
+            measure(on, [&] { REQUIRE_OK(evt_stream_delay(on, 10 * us)); });
+        CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
+        CHECK(stats.median_ms == Approx(0.011).margin(0.001));
+    }
+    const evt_bench_stats stats = measure(timed, [&] {
+        REQUIRE_OK(evt_stream_delay(other, 50 * us));
+        keep_host_busy(500 * us);
+    });
+    CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+}
+
+TEST_CASE_METHOD(UsingSideStream, "Work that blocks behind the gate holds up no other stream",
+                 "[cuda][bench]") {
+    names_side = false;
+    bench = make_bench(stream, &options);
+    REQUIRE_OK(run_bench(bench, [&] {
+        on_side([] {});
+        REQUIRE_OK(evt_stream_synchronize_for(stream, patience));
+    }));
+    CHECK(inspected_runs == 0);
 }
 
 TEST_CASE_METHOD(UsingSideStream, "Work on a named stream that is never joined is found",
                  "[cuda][bench]") {
-    options.max_samples = 10;
+    const int earlier_visits = GENERATE(0, 100);
+    options.warmup_runs = 1;
+    options.max_samples = 4;
     const evt_bench_stats stats = run([&] {
         order(stream, side);
+        for (int visit = 0; visit < earlier_visits; ++visit) on_side([] {});
         on_side([&] { spin_on_side(5 * ms); });
     });
     CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
@@ -105,7 +179,7 @@ TEST_CASE_METHOD(UsingSideStream, "A named stream that gets no work raises no wa
     options.min_samples = options.max_samples = 5;
     const evt_bench_stats stats = run([&] {
         for (int visit = 0; visit < 30; ++visit) on_side([] {});
-        on_side(keep_host_busy);
+        on_side([] { keep_host_busy(); });
         kernels.spin(raw_stream, 10 * us);
     });
     CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
@@ -120,21 +194,26 @@ TEST_CASE_METHOD(UsingSideStream, "Naming a stream over and over does not fill i
         kernels.spin(raw_stream, 10 * us);
     });
     CHECK((stats.applied & EVT_APPLIED_GATE) != 0);
+    CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
 }
 
-TEST_CASE_METHOD(UsingSideStream, "A named stream runs on when its bench is left early",
+TEST_CASE_METHOD(UsingSideStream, "A held stream runs on when its bench is left early",
                  "[cuda][bench]") {
+    names_side = GENERATE(false, true);
     options.warmup_runs = 1;
     bench = make_bench(stream, &options);
     run_into_gate(bench);
+    int32_t more = 0;
+    REQUIRE_OK(evt_bench_next(bench, &more)); // the first sample holds nothing
     on_side([&] { spin_on_side(us); });
     CHECK(inspected_runs == 1);
     bench.reset();
     CHECK_OK(evt_stream_synchronize_for(side, patience));
 }
 
-TEST_CASE_METHOD(UsingSideStream, "Work that waits on the host for a named stream is timed whole",
+TEST_CASE_METHOD(UsingSideStream, "Work that waits on the host for another stream is timed whole",
                  "[cuda][bench]") {
+    names_side = GENERATE(false, true);
     bench = make_bench(stream, &options);
     REQUIRE_OK(run_bench(bench, [&] {
         on_side([&] { spin_on_side(300 * us); });
