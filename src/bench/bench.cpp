@@ -260,13 +260,6 @@ Status Bench::read(const Run& run) {
             return EVT_OK;
         }
         EVT_TRY(keep(run, ms, run_up_ms, clock_mhz));
-        // Timed marks on other streams add microseconds, so those samples stay only if counts are
-        // fixed.
-        if (run.probe && !run.probe->used.empty()) round_has_marks_ = !plan_.fixed_calls;
-        if (run.ends_round && std::exchange(round_has_marks_, false)) {
-            restart_sampling();
-            return EVT_OK;
-        }
     }
     if (run.ends_round) stop_reason_ = reason_to_stop();
     return EVT_OK;

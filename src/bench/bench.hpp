@@ -103,7 +103,6 @@ private:
     int64_t stage_began_at_ = 0;
     Step step_ = Step::kBetweenRuns;
     Run unread_;
-    bool round_has_marks_ = false; // the inspector's, on other streams
     uint64_t turns_taken_ = 0;
     Cadence cadence_; // of this turn
 

@@ -22,6 +22,9 @@ constexpr int kEscapesToWarn = 3;
 constexpr int kCleanToForget = 2;
 constexpr int kSwitchesForACopy = 2;
 constexpr int kMostCopyTests = 5;
+// The host watches the other streams. If it stalls, it can miss an escape, though not invent one.
+constexpr int64_t kLateLook = kMillisecond;
+constexpr int kMostLateLooks = 16;
 
 // The gate must open well within its watchdog's patience.
 constexpr int64_t kLongestWaitAtGate = 20 * kMillisecond;
@@ -67,22 +70,19 @@ Status Inspector::begin_probe(Sampler& sampler) {
     if (sampler.instruments() == nullptr) return EVT_OK;
     StreamUse timed;
     EVT_TRY(sampler.stream().open(timed));
-    EVT_TRY(known_streams_.prepare(timed));
+    EVT_TRY(other_streams_.prepare(timed));
     // Work that blocks behind the gate does so in the first sample, and must not stall all streams.
     if (samples_ == 0 || !sampler.is_gated()) return EVT_OK;
     EVT_TRY(sampler.gate().close_early(timed));
     EVT_TRY(mark_stream(timed, EVT_DISABLE_TIMING, probe_->release));
-    return known_streams_.hold(timed, *probe_->release);
+    return other_streams_.hold(timed, *probe_->release);
 }
 
 Status Inspector::follow(Sampler& sampler, const StreamUse& other) {
     StreamUse timed;
     EVT_TRY(sampler.stream().open(timed));
     if (other.context != timed.context || other.native == timed.native) return EVT_OK;
-    // Any use of the default stream breaks the capture of a blocking one.
-    if (other.native == nullptr && known_streams_.is_paused()) return EVT_OK;
-    if (other.context->probe_capture(other.native) != EVT_OK) return EVT_OK;
-    return probe_->used.add(other, *probe_->release);
+    return other_streams_.add(other, *probe_->release, probe_->others);
 }
 
 Status Inspector::queue_probe(Sampler& sampler, Owned<Probe>& probe) {
@@ -92,13 +92,15 @@ Status Inspector::queue_probe(Sampler& sampler, Owned<Probe>& probe) {
     if (sampler.instruments() != nullptr) {
         StreamUse timed;
         EVT_TRY(sampler.stream().open(timed));
-        EVT_TRY(known_streams_.mark(timed, probe->used, probe->known));
-        if (known_streams_.is_paused() && !known_streams_.empty()) findings_.unchecked = true;
+        EVT_TRY(other_streams_.mark(timed, probe->others));
+        if (other_streams_.skips_streams()) findings_.unchecked = true;
     }
     EVT_TRY(queue_kernels_and_record(sampler, *probe));
     if (!sampler.is_gated()) probe->queueing_ms = to_ms(now_ns() - began_at);
-    return sampler.is_gated() && probe->has_streams() ? wait_for_unforked_work(sampler, *probe)
-                                                      : EVT_OK;
+    if (sampler.is_gated() && !probe->others.empty())
+        EVT_TRY(wait_for_unforked_work(sampler, *probe));
+    probe->gate_opens_at = now_ns();
+    return EVT_OK;
 }
 
 Status Inspector::queue_kernels_and_record(Sampler& sampler, Probe& probe) const {
@@ -118,9 +120,9 @@ Status Inspector::queue_kernels_and_record(Sampler& sampler, Probe& probe) const
 }
 
 // Work that never waited for the timed stream runs while the gate is closed. Given time, it
-// finishes there, even if the timed stream does wait for its end. The host watches, so a stall can
-// hide an escape from one sample, but cannot invent one.
+// finishes there, even if the timed stream does wait for its end.
 Status Inspector::wait_for_unforked_work(Sampler& sampler, Probe& probe) {
+    const int64_t released_at = now_ns();
     if (probe.release) {
         sampler.gate().open_early();
         if (!spin_for(kLongestWaitAtGate, [&] { return probe.release->poll() != kPending; })) {
@@ -128,28 +130,37 @@ Status Inspector::wait_for_unforked_work(Sampler& sampler, Probe& probe) {
         }
     }
     busy_wait(to_ns(kLeastOutlastingMs));
-    probe.known.drop_reached(); // the idle streams
+    probe.others.drop_reached(); // the idle streams
+    probe.look_delay_ns = now_ns() - released_at;
     const int64_t patience_ns =
         lingers_ ? std::min(to_ns(1.5 * run_ms_) + kFillerTime, kLongestWaitAtGate) : 0;
     spin_for(patience_ns, [&] {
-        const bool is_all_over = probe.known.empty() && !probe.used.is_busy();
-        probe.finished_behind_gate =
-            probe.known.drop_reached() || probe.used.has_finished(kLeastOutlastingMs);
-        return probe.finished_behind_gate || is_all_over;
+        probe.finished_behind_gate = probe.others.drop_reached();
+        return probe.finished_behind_gate || probe.others.empty();
     });
-    return known_streams_.note_forked(probe.known);
+    return other_streams_.note_forked(probe.others);
 }
 
 Status Inspector::learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe) {
     bool escaped = probe.finished_behind_gate;
-    if (probe.has_streams() && !escaped) {
-        EVT_TRY(sampler.spin_until(*sample.stop));
-        busy_wait(to_ns(kLeastOutlastingMs));
-        escaped = probe.known.is_busy() || probe.used.is_busy();
-    }
+    bool was_late = probe.look_delay_ns > kLateLook;
+    if (!escaped && !probe.others.empty())
+        EVT_TRY(learn_from_streams(sampler, sample, probe, escaped, was_late));
     if (probe.whole_context) EVT_TRY(learn_from_record(sampler, sample, probe, escaped));
     if (probe.after_empty_kernel) EVT_TRY(learn_from_kernels(sampler, sample, probe, escaped));
-    count(escaped);
+    if (escaped || !was_late || ++late_looks_ > kMostLateLooks) count(escaped);
+    return EVT_OK;
+}
+
+Status Inspector::learn_from_streams(Sampler& sampler, const QueuedSample& sample,
+                                     const Probe& probe, bool& escaped, bool& was_late) {
+    EVT_TRY(sampler.spin_until(*sample.stop));
+    busy_wait(to_ns(kLeastOutlastingMs));
+    escaped = probe.others.is_busy();
+    const int64_t since_gate_ns = now_ns() - probe.gate_opens_at;
+    double sample_ms = 0;
+    EVT_TRY(sampler.await_between(*sample.start, *sample.stop, sample_ms));
+    was_late = was_late || since_gate_ns - to_ns(sample_ms) > kLateLook;
     return EVT_OK;
 }
 

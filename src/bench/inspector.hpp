@@ -3,9 +3,8 @@
 #include <cstdint>
 
 #include "bench/calibration.hpp"
-#include "bench/known_streams.hpp"
+#include "bench/other_streams.hpp"
 #include "bench/sampler.hpp"
-#include "bench/used_streams.hpp"
 
 namespace gpuevent {
 
@@ -24,7 +23,7 @@ struct Findings {
 //
 // It holds the other streams until the run is queued, marks them, and releases them ahead of the
 // gate. Their work has escaped if it ends while the gate is still closed, or well after the sample.
-// Work on a stream that is neither known nor used shows by holding up the filler, a kernel that
+// Work on a stream that is neither known nor named shows by holding up the filler, a kernel that
 // needs the whole GPU, or in the context's record.
 class Inspector {
 public:
@@ -51,13 +50,12 @@ public:
         MarkerHold before_filler;
         MarkerHold after_filler;
 
-        UsedStreams used;
-        KnownMarks known;
+        StreamMarks others;
         MarkerHold whole_context;
         bool finished_behind_gate = false;
-        double queueing_ms = 0; // by which the host may have held up the kernels, without a gate
-
-        [[nodiscard]] bool has_streams() const { return !used.empty() || !known.empty(); }
+        double queueing_ms = 0;    // by which the host may have held up the kernels, without a gate
+        int64_t look_delay_ns = 0; // from the release until the other streams had been looked at
+        int64_t gate_opens_at = 0;
     };
 
     // Just before a sample's gate closes.
@@ -68,13 +66,15 @@ public:
     [[nodiscard]] Status follow(Sampler& sampler, const StreamUse& other);
     // Between a sample's stop and its gate's opening. It leaves `probe` null once all is known.
     [[nodiscard]] Status queue_probe(Sampler& sampler, Owned<Probe>& probe);
-    // Once the gate is open. If the probe has streams, it must come at once, to see them end.
+    // Once the gate is open. It must come at once, to see the other streams' work end.
     [[nodiscard]] Status learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe);
 
 private:
     [[nodiscard]] bool is_unsure_of_copy() const;
     Status queue_kernels_and_record(Sampler& sampler, Probe& probe) const;
     Status wait_for_unforked_work(Sampler& sampler, Probe& probe);
+    static Status learn_from_streams(Sampler& sampler, const QueuedSample& sample,
+                                     const Probe& probe, bool& escaped, bool& was_late);
     Status learn_from_kernels(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
                               bool& escaped);
     Status learn_from_record(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
@@ -85,11 +85,12 @@ private:
     Calibration calibration_;
     double run_ms_ = 0;
     Findings findings_;
-    KnownStreams known_streams_;
+    OtherStreams other_streams_;
     Owned<Probe> probe_; // of the sample that is being queued
     bool is_on_ = false;
     int samples_ = 0;
-    int escapes_ = 0; // samples that showed one, since the last two in a row that did not
+    int late_looks_ = 0; // samples that did not count, as the host may have missed an escape
+    int escapes_ = 0;    // samples that showed one, since the last two in a row that did not
     int clean_in_a_row_ = 0;
     bool lingers_ = false; // whether the next sample keeps its gate closed for other streams' work
     int copy_tests_ = 0;

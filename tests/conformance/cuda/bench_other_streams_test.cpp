@@ -49,7 +49,7 @@ struct UsingSideStream : OnBench {
     }
 };
 
-void keep_host_busy(int64_t ns = 8 * ms) {
+void keep_host_busy(int64_t ns) {
     for (const int64_t end = now_ns() + ns; now_ns() < end;) {
     }
 }
@@ -61,10 +61,12 @@ TEST_CASE_METHOD(UsingSideStream, "Escaped work is found on a named stream howev
     const bool is_joined = GENERATE(false, true);
     const bool is_forked_afterwards = GENERATE(false, true);
     CAPTURE(is_joined, is_forked_afterwards);
+    const SteadyClock quick_host(2 * us);
+    options.max_samples = 8;
     const evt_bench_stats stats = run([&] {
         on_side([&] {
             spin_on_side(50 * us);
-            keep_host_busy();
+            keep_host_busy(500 * us);
         });
         if (is_joined) order(side, stream);
         kernels.spin(raw_stream, 10 * us);
@@ -93,6 +95,21 @@ TEST_CASE_METHOD(UsingSideStream, "Escaped work is found on a known stream howev
         order(stream, side);
         spin_on_side(10 * us);
         order(side, stream);
+    });
+    CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+}
+
+TEST_CASE_METHOD(UsingSideStream, "Escaped work is found though the host stalls as it looks",
+                 "[cuda][bench]") {
+    needs_test_driver();
+    options.warmup_runs = 1;
+    options.min_samples = options.max_samples = 30;
+    int runs = 0;
+    const SteadyClock sees_stalls(5 * ms);
+    const evt_bench_stats stats = run([&] {
+        spin_on_side(2 * ms);
+        order(side, stream);
+        if (++runs <= 5) FAKE(hold_up_call)("cuEventQuery", 5);
     });
     CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
 }
@@ -145,12 +162,10 @@ TEST_CASE_METHOD(UsingSideStream, "Work that blocks behind the gate holds up no 
 
 TEST_CASE_METHOD(UsingSideStream, "Work on a named stream that is never joined is found",
                  "[cuda][bench]") {
-    const int earlier_visits = GENERATE(0, 100);
     options.warmup_runs = 1;
     options.max_samples = 4;
     const evt_bench_stats stats = run([&] {
         order(stream, side);
-        for (int visit = 0; visit < earlier_visits; ++visit) on_side([] {});
         on_side([&] { spin_on_side(5 * ms); });
     });
     CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
@@ -169,7 +184,7 @@ TEST_CASE_METHOD(UsingSideStream, "Naming a stream changes no sample of forked a
         order(side, stream);
     });
     CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
-    CHECK(inspected_runs == 2);
+    CHECK(inspected_runs >= 2);
     CHECK(stats.median_ms == Approx(0.255).margin(0.01));
     if (on_test_driver()) CHECK(stats.max_ms == Approx(stats.min_ms).margin(0.0005));
 }
@@ -179,7 +194,7 @@ TEST_CASE_METHOD(UsingSideStream, "A named stream that gets no work raises no wa
     options.min_samples = options.max_samples = 5;
     const evt_bench_stats stats = run([&] {
         for (int visit = 0; visit < 30; ++visit) on_side([] {});
-        on_side([] { keep_host_busy(); });
+        on_side([] { keep_host_busy(8 * ms); });
         kernels.spin(raw_stream, 10 * us);
     });
     CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
@@ -203,9 +218,10 @@ TEST_CASE_METHOD(UsingSideStream, "A held stream runs on when its bench is left 
     options.warmup_runs = 1;
     bench = make_bench(stream, &options);
     run_into_gate(bench);
-    int32_t more = 0;
-    REQUIRE_OK(evt_bench_next(bench, &more)); // the first sample holds nothing
-    on_side([&] { spin_on_side(us); });
+    for (int32_t more = 1; more != 0 && inspected_runs == 0;) { // the first sample holds nothing
+        REQUIRE_OK(evt_bench_next(bench, &more));
+        on_side([&] { spin_on_side(us); });
+    }
     CHECK(inspected_runs == 1);
     bench.reset();
     CHECK_OK(evt_stream_synchronize_for(side, patience));

@@ -49,13 +49,13 @@ def test_work_that_escapes_is_found_though_it_is_over_before_the_call_is(framewo
                 switch_to(side)
                 if is_forked:
                     side.wait_stream(timed)
-                side.delay(1e-4)
+                side.delay(0.003)
                 time.sleep(0.01)
                 switch_to(timed)
                 timed.wait_stream(side)
 
         for is_forked in (False, True):
-            print("other_streams" in gpuevent.bench(lambda: work(is_forked)).warnings)
+            print("other_streams" in gpuevent.bench(lambda: work(is_forked), min_samples=25).warnings)
         print(switching_function() is before)
     """
     assert run(script).split() == ["True", "False", "True"]
@@ -67,11 +67,11 @@ def test_work_that_stays_on_the_current_stream_is_found_if_another_is_timed():
 
         def work():
             with gpuevent.Stream.wrap(0, context=timed.context) as default:
-                default.delay(1e-4)
+                default.delay(0.003)
             time.sleep(0.01)
             timed.delay(1e-5)
 
-        print(gpuevent.bench(work, timed).warnings)
+        print(gpuevent.bench(work, timed, min_samples=25).warnings)
     """
     assert "other_streams" in run(script)
 

@@ -583,9 +583,8 @@ EVT_API evt_status evt_bench_start(evt_bench bench);
 
 /* [gpu] To find work that escapes, a few early runs hold each stream that has a handle until the
  * next evt_bench_next. For a stream whose handle does not last from one such call to the next, call
- * this before and after the run queues work there. Past 128 calls in a run, it finds only work that
- * outlasts the sample. In all other runs the call does nothing, and `wanted` becomes 0. Given the
- * bench's own stream, it only sets `wanted`. */
+ * this before and after the run queues work there. In all other runs the call does nothing, and
+ * `wanted` becomes 0. Given the bench's own stream, it only sets `wanted`. */
 /* since 1.2 */
 EVT_API evt_status evt_bench_inspect_stream(evt_bench bench, evt_stream stream, int32_t* wanted);
 
