@@ -133,11 +133,10 @@ Status Bench::begin_turn() {
 
 Status Bench::begin_run() {
     Inspector& inspector = sides_[turns_.side()].inspector;
-    // What a reset or an earlier run has queued on other streams must not pass for escaped work.
-    if (inspector.needs_quiet()) EVT_TRY(sampler_.drain());
+    EVT_TRY(inspector.begin_probe(sampler_));
     step_ = Step::kRunning;
     EVT_TRY(sampler_.flush_for_sample(corrections_.flush));
-    EVT_TRY(inspector.begin_probe(sampler_));
+    EVT_TRY(inspector.hold_other_streams(sampler_));
     return sampler_.begin();
 }
 

@@ -66,13 +66,20 @@ Status Inspector::begin_probe(Sampler& sampler) {
     if (!needs_quiet()) return EVT_OK;
     probe_ = std::make_unique<Probe>();
     if (!probe_) return fail_out_of_memory();
+    // What a reset or an earlier run has queued on other streams must not pass for escaped work.
+    EVT_TRY(sampler.drain());
     // On the other backends, the context's record is itself made from the known streams.
     if (sampler.instruments() == nullptr) return EVT_OK;
     StreamUse timed;
     EVT_TRY(sampler.stream().open(timed));
-    EVT_TRY(other_streams_.prepare(timed));
+    return other_streams_.prepare(timed);
+}
+
+Status Inspector::hold_other_streams(Sampler& sampler) {
     // Work that blocks behind the gate does so in the first sample, and must not stall all streams.
-    if (samples_ == 0 || !sampler.is_gated()) return EVT_OK;
+    if (!probe_ || samples_ == 0 || !sampler.is_gated()) return EVT_OK;
+    StreamUse timed;
+    EVT_TRY(sampler.stream().open(timed));
     EVT_TRY(sampler.gate().close_early(timed));
     EVT_TRY(mark_stream(timed, EVT_DISABLE_TIMING, probe_->release));
     return other_streams_.hold(timed, *probe_->release);
@@ -142,7 +149,7 @@ Status Inspector::wait_for_unforked_work(Sampler& sampler, Probe& probe) {
 }
 
 Status Inspector::learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe) {
-    bool escaped = probe.finished_behind_gate;
+    bool escaped = probe.finished_behind_gate || other_streams_.default_was_busy();
     bool was_late = probe.look_delay_ns > kLateLook;
     if (!escaped && !probe.others.empty())
         EVT_TRY(learn_from_streams(sampler, sample, probe, escaped, was_late));

@@ -58,8 +58,10 @@ public:
         int64_t gate_opens_at = 0;
     };
 
-    // Just before a sample's gate closes.
+    // Before a sample's flush.
     [[nodiscard]] Status begin_probe(Sampler& sampler);
+    // Just before its gate closes.
+    [[nodiscard]] Status hold_other_streams(Sampler& sampler);
     // Whether the sample that is being queued holds the other streams.
     [[nodiscard]] bool is_holding() const { return probe_ && probe_->release; }
     // If so: the run is about to use this stream, or has just used it.

@@ -13,18 +13,21 @@ constexpr int64_t kPauseAfterCaptures = kSecond;
 // For all benches, since a thread that makes graphs goes on while one bench follows another.
 constinit std::atomic<int64_t> paused_until{0};
 
+bool is_default(const StreamUse& stream) {
+    return !stream.context->can_join_captures(stream.native);
+}
+
 // The default stream comes last, since the blocking streams wait for what is queued on it.
 template <class Visit>
 Status for_each_known_stream(const StreamUse& timed, Visit visit) {
-    for (const bool is_default : {false, true}) {
+    for (const bool wants_default : {false, true}) {
         EVT_TRY(stream_table.for_each([&](const Stream& stream) {
-            if (stream.context.get() != timed.context || stream.native == timed.native ||
-                !stream.serves_this_thread() ||
-                timed.context->can_join_captures(stream.native) == is_default) {
+            StreamUse other;
+            other.open_native(*stream.context, stream.native);
+            if (other.context != timed.context || other.native == timed.native ||
+                !stream.serves_this_thread() || is_default(other) != wants_default) {
                 return EVT_OK;
             }
-            StreamUse other;
-            other.open_native(*timed.context, stream.native);
             const Status status = visit(other);
             return status == EVT_ERROR_CAPTURED ? EVT_OK : status;
         }));
@@ -53,6 +56,13 @@ bool StreamMarks::is_busy() const {
 
 Status OtherStreams::prepare(const StreamUse& timed) {
     survey(timed);
+    default_was_busy_ = false;
+    EVT_TRY(for_each_known_stream(timed, [&](const StreamUse& other) {
+        if (is_default(other) && !is_paused()) {
+            default_was_busy_ = other.context->query_stream(other.native) == kPending;
+        }
+        return EVT_OK;
+    }));
     return timed.context->instruments()->follower(follower_);
 }
 
@@ -75,16 +85,20 @@ bool OtherStreams::is_paused() const {
     return captured_.value_or(0) != 0 || now_ns() < paused_until.load();
 }
 
+// Any use of the default stream also breaks the capture of a blocking one.
+bool OtherStreams::must_leave(const StreamUse& stream) const {
+    return is_default(stream) && (default_was_busy_ || is_paused());
+}
+
 Status OtherStreams::hold(const StreamUse& timed, Marker& release) const {
     if (is_paused()) return EVT_OK;
-    return for_each_known_stream(
-        timed, [&](const StreamUse& other) { return wait_for_marker(other, release); });
+    return for_each_known_stream(timed, [&](const StreamUse& other) {
+        return must_leave(other) ? EVT_OK : wait_for_marker(other, release);
+    });
 }
 
 Status OtherStreams::add(const StreamUse& named, Marker& release, StreamMarks& marks) {
-    // Any use of the default stream breaks the capture of a blocking one.
-    if (is_paused() && !named.context->can_join_captures(named.native)) return EVT_OK;
-    if (named.context->probe_capture(named.native) != EVT_OK) return EVT_OK;
+    if (must_leave(named) || named.context->probe_capture(named.native) != EVT_OK) return EVT_OK;
     if (!contains(maybe_forked_, named.native)) EVT_TRY(maybe_forked_.push_back(named.native));
     EVT_TRY(wait_for_marker(named, release));
     return mark_one(named, marks);
@@ -101,8 +115,9 @@ Status OtherStreams::mark_one(const StreamUse& stream, StreamMarks& marks) {
 Status OtherStreams::mark(const StreamUse& timed, StreamMarks& marks) {
     survey(timed);
     if (is_paused()) return EVT_OK;
-    EVT_TRY(for_each_known_stream(timed,
-                                  [&](const StreamUse& other) { return mark_one(other, marks); }));
+    EVT_TRY(for_each_known_stream(timed, [&](const StreamUse& other) {
+        return must_leave(other) ? EVT_OK : mark_one(other, marks);
+    }));
     return marks.empty() ? EVT_OK : add_joint_mark(*timed.context, marks);
 }
 

@@ -38,15 +38,18 @@ private:
 // touched during a capture, or soon after one began or ended.
 class OtherStreams {
 public:
-    // Before a run, and before any gate is closed.
+    // Before a run, while the timed stream is idle.
     [[nodiscard]] Status prepare(const StreamUse& timed);
+    // If so, the default stream is left alone in this run. A wait or a mark on it would put every
+    // blocking stream behind work that may never end.
+    [[nodiscard]] bool default_was_busy() const { return default_was_busy_; }
     // Makes each known stream wait for `release`, so that no work is over too soon to be seen.
     [[nodiscard]] Status hold(const StreamUse& timed, Marker& release) const;
     // During a run: holds and marks one stream, which may be gone by the run's end.
     [[nodiscard]] Status add(const StreamUse& named, Marker& release, StreamMarks& marks);
     // After a run: marks each known stream.
     [[nodiscard]] Status mark(const StreamUse& timed, StreamMarks& marks);
-    // Whether captures keep it from doing so.
+    // Whether captures keep it from holding and marking them.
     [[nodiscard]] bool skips_streams() const { return count_ > 0 && is_paused(); }
     // With the marks that a closed gate kept from being reached.
     [[nodiscard]] Status note_forked(const StreamMarks& unreached);
@@ -55,10 +58,12 @@ private:
     // Counts the streams and looks for captures.
     void survey(const StreamUse& timed);
     [[nodiscard]] bool is_paused() const;
+    [[nodiscard]] bool must_leave(const StreamUse& stream) const;
     static Status mark_one(const StreamUse& stream, StreamMarks& marks);
     Status add_joint_mark(Context& context, StreamMarks& marks) const;
 
     size_t count_ = 0;
+    bool default_was_busy_ = false;
     Native follower_ = nullptr;
     Vector<Native> maybe_forked_;       // those that were in the last run, or are named in this one
     std::optional<uintptr_t> captured_; // the sum of the streams that were being captured

@@ -136,6 +136,7 @@ TEST_CASE_METHOD(UsingSideStream,
     const Stream timed = make_stream(context, blocking);
     const Stream other = make_stream(context, blocking);
     const SteadyClock quick_host(100);
+    options.flags = GENERATE(0, EVT_BENCH_COLD);
     for (const evt_stream on : {timed.get(), by_default.get(), stream.get()}) {
         const evt_bench_stats stats =
             measure(on, [&] { REQUIRE_OK(evt_stream_delay(on, 10 * us)); });
@@ -146,6 +147,19 @@ TEST_CASE_METHOD(UsingSideStream,
         REQUIRE_OK(evt_stream_delay(other, 50 * us));
         keep_host_busy(500 * us);
     });
+    CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+}
+
+TEST_CASE_METHOD(UsingSideStream, "A bench does not put its stream behind a stuck blocking one",
+                 "[cuda][bench]") {
+    CHECK(measure_spin(10 * us).count > 0); // loads and allocates
+    Stream by_default;
+    REQUIRE_OK(evt_stream_wrap(context, nullptr, by_default.out()));
+    const Stream timed = make_stream(context, blocking);
+    const Stream stuck = make_stream(context, blocking);
+    const Gate gate(stuck);
+    options.timeout_ns = 2 * second;
+    const evt_bench_stats stats = measure(timed, [&] { REQUIRE_OK(evt_stream_delay(timed, us)); });
     CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
 }
 

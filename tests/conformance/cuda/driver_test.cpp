@@ -183,6 +183,24 @@ TEST_CASE_METHOD(OnDriver, "The driver queues any number of untimed records behi
     CHECK(cu.cuEventQuery(untimed) == not_ready);
 }
 
+TEST_CASE_METHOD(OnDriver, "Idle streams reach untimed records as soon as what they wait for ends",
+                 "[driver]") {
+    const RawEvent release(raw_context, code::CU_EVENT_DISABLE_TIMING);
+    const RawEvent mark(raw_context, code::CU_EVENT_DISABLE_TIMING);
+    const RawStream side(raw_context);
+    {
+        const Gate gate(stream);
+        REQUIRE_CU(cu.cuEventRecord(release, raw_stream));
+        for (int i = 0; i < 5000; ++i) {
+            REQUIRE_CU(cu.cuStreamWaitEvent(side, release, 0));
+            REQUIRE_CU(cu.cuEventRecord(mark, side));
+        }
+        CHECK(cu.cuEventQuery(mark) == not_ready);
+    }
+    REQUIRE_CU(cu.cuEventSynchronize(release));
+    CHECK_CU(cu.cuEventQuery(mark));
+}
+
 TEST_CASE("The driver's answers in a fork, after a reset and after a fault", "[driver]") {
     needs_cuda();
     if (!in_fresh_process()) return;
