@@ -17,26 +17,22 @@ constexpr double kLeastEngineSwitchMs = 1.5e-3;
 constexpr double kLeastOutlastingMs = 25e-3;
 
 // A busy machine can spoil any one sample, so nothing is concluded from one.
-constexpr int kQuietSamples = 3;
 constexpr int kEscapesToWarn = 3;
 constexpr int kCleanToForget = 2;
 constexpr int kSwitchesForACopy = 2;
 constexpr int kMostCopyTests = 5;
 // The host watches the other streams. If it stalls, it can miss an escape, though not invent one.
-constexpr int64_t kLateLook = kMillisecond;
-constexpr int kMostLateLooks = 16;
+constexpr int64_t kLateLook = 40 * kMicrosecond;
+constexpr int kSamplesToLookAgain = 20;
 
 // The gate must open well within its watchdog's patience.
 constexpr int64_t kLongestWaitAtGate = 20 * kMillisecond;
 
-// Asks at least once, and gives the last answer.
-template <class Condition>
-bool spin_for(int64_t ns, Condition is_met) {
-    const int64_t deadline = now_ns() + ns;
-    while (!is_met()) {
-        if (now_ns() >= deadline) return false;
-    }
-    return true;
+// Waits out the time that work may take and not count. The mark was last seen pending at
+// `pending_at`. Gives whether the host stalled meanwhile.
+bool pause_after_mark(int64_t pending_at) {
+    busy_wait(to_ns(kLeastOutlastingMs));
+    return now_ns() - pending_at > kLateLook;
 }
 
 } // namespace
@@ -59,7 +55,7 @@ bool Inspector::is_unsure_of_copy() const {
 
 bool Inspector::needs_quiet() const {
     return is_on_ && !findings_.escapes &&
-           (samples_ < kQuietSamples || escapes_ > 0 || is_unsure_of_copy());
+           (clean_in_a_row_ < kCleanToForget || is_unsure_of_copy());
 }
 
 Status Inspector::begin_probe(Sampler& sampler) {
@@ -129,45 +125,35 @@ Status Inspector::queue_kernels_and_record(Sampler& sampler, Probe& probe) const
 // Work that never waited for the timed stream runs while the gate is closed. Given time, it
 // finishes there, even if the timed stream does wait for its end.
 Status Inspector::wait_for_unforked_work(Sampler& sampler, Probe& probe) {
-    const int64_t released_at = now_ns();
+    int64_t pending_at = now_ns();
     if (probe.release) {
         sampler.gate().open_early();
-        if (!spin_for(kLongestWaitAtGate, [&] { return probe.release->poll() != kPending; })) {
-            return EVT_OK;
-        }
+        const Status status = sampler.spin_until(*probe.release, pending_at, kLongestWaitAtGate);
+        if (status == EVT_ERROR_TIMEOUT) return EVT_OK;
+        EVT_TRY(status);
     }
-    busy_wait(to_ns(kLeastOutlastingMs));
+    probe.looked_late = pause_after_mark(pending_at);
     probe.others.drop_reached(); // the idle streams
-    probe.look_delay_ns = now_ns() - released_at;
-    const int64_t patience_ns =
-        lingers_ ? std::min(to_ns(1.5 * run_ms_) + kFillerTime, kLongestWaitAtGate) : 0;
-    spin_for(patience_ns, [&] {
+    const int64_t patience_ns = std::min(to_ns(1.5 * run_ms_) + kFillerTime, kLongestWaitAtGate);
+    const int64_t deadline = now_ns() + (lingers_ ? patience_ns : 0);
+    do {
         probe.finished_behind_gate = probe.others.drop_reached();
-        return probe.finished_behind_gate || probe.others.empty();
-    });
+    } while (!probe.finished_behind_gate && !probe.others.empty() && now_ns() < deadline);
     return other_streams_.note_forked(probe.others);
 }
 
 Status Inspector::learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe) {
     bool escaped = probe.finished_behind_gate || other_streams_.default_was_busy();
-    bool was_late = probe.look_delay_ns > kLateLook;
-    if (!escaped && !probe.others.empty())
-        EVT_TRY(learn_from_streams(sampler, sample, probe, escaped, was_late));
+    bool looked_late = probe.looked_late;
+    if (!escaped && !probe.others.empty()) {
+        int64_t pending_at = probe.gate_opens_at;
+        EVT_TRY(sampler.spin_until(*sample.stop, pending_at));
+        looked_late = pause_after_mark(pending_at) || looked_late;
+        escaped = probe.others.is_busy();
+    }
     if (probe.whole_context) EVT_TRY(learn_from_record(sampler, sample, probe, escaped));
     if (probe.after_empty_kernel) EVT_TRY(learn_from_kernels(sampler, sample, probe, escaped));
-    if (escaped || !was_late || ++late_looks_ > kMostLateLooks) count(escaped);
-    return EVT_OK;
-}
-
-Status Inspector::learn_from_streams(Sampler& sampler, const QueuedSample& sample,
-                                     const Probe& probe, bool& escaped, bool& was_late) {
-    EVT_TRY(sampler.spin_until(*sample.stop));
-    busy_wait(to_ns(kLeastOutlastingMs));
-    escaped = probe.others.is_busy();
-    const int64_t since_gate_ns = now_ns() - probe.gate_opens_at;
-    double sample_ms = 0;
-    EVT_TRY(sampler.await_between(*sample.start, *sample.stop, sample_ms));
-    was_late = was_late || since_gate_ns - to_ns(sample_ms) > kLateLook;
+    count(escaped, looked_late);
     return EVT_OK;
 }
 
@@ -212,13 +198,18 @@ Status Inspector::learn_from_kernels(Sampler& sampler, const QueuedSample& sampl
     return EVT_OK;
 }
 
-void Inspector::count(bool escaped) {
+void Inspector::count(bool escaped, bool looked_late) {
+    // The first sample holds no other stream.
+    const bool may_have_missed = samples_ == 0 || (looked_late && samples_ < kSamplesToLookAgain);
     ++samples_;
-    // Work that ends just as the sample does is seen at neither end, so the gate's timing changes.
-    if (!escaped) lingers_ = !lingers_;
-    clean_in_a_row_ = escaped ? 0 : clean_in_a_row_ + 1;
-    if (clean_in_a_row_ == kCleanToForget) escapes_ = 0;
-    if (escaped && ++escapes_ == kEscapesToWarn) findings_.escapes = true;
+    if (escaped) {
+        clean_in_a_row_ = 0;
+        if (++escapes_ == kEscapesToWarn) findings_.escapes = true;
+    } else if (!may_have_missed) {
+        if (++clean_in_a_row_ == kCleanToForget) escapes_ = 0;
+        // Work that ends just as the sample does is seen at neither end, so the timing changes.
+        lingers_ = !lingers_;
+    }
 }
 
 } // namespace gpuevent

@@ -53,8 +53,8 @@ public:
         StreamMarks others;
         MarkerHold whole_context;
         bool finished_behind_gate = false;
-        double queueing_ms = 0;    // by which the host may have held up the kernels, without a gate
-        int64_t look_delay_ns = 0; // from the release until the other streams had been looked at
+        bool looked_late = false; // for such work
+        double queueing_ms = 0;   // by which the host may have held up the kernels, without a gate
         int64_t gate_opens_at = 0;
     };
 
@@ -75,13 +75,11 @@ private:
     [[nodiscard]] bool is_unsure_of_copy() const;
     Status queue_kernels_and_record(Sampler& sampler, Probe& probe) const;
     Status wait_for_unforked_work(Sampler& sampler, Probe& probe);
-    static Status learn_from_streams(Sampler& sampler, const QueuedSample& sample,
-                                     const Probe& probe, bool& escaped, bool& was_late);
     Status learn_from_kernels(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
                               bool& escaped);
     Status learn_from_record(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
                              bool& escaped) const;
-    void count(bool escaped);
+    void count(bool escaped, bool looked_late);
 
     Means means_;
     Calibration calibration_;
@@ -91,10 +89,9 @@ private:
     Owned<Probe> probe_; // of the sample that is being queued
     bool is_on_ = false;
     int samples_ = 0;
-    int late_looks_ = 0; // samples that did not count, as the host may have missed an escape
-    int escapes_ = 0;    // samples that showed one, since the last two in a row that did not
+    int escapes_ = 0; // samples that showed one, since the last two in a row that did not
     int clean_in_a_row_ = 0;
-    bool lingers_ = false; // whether the next sample keeps its gate closed for other streams' work
+    bool lingers_ = true; // whether the next sample keeps its gate closed for other streams' work
     int copy_tests_ = 0;
     int engine_switches_ = 0; // in those tests
 };

@@ -109,9 +109,13 @@ Status Sampler::await_between(Marker& start, Marker& end, double& ms) {
     return await_with(nullptr, start, end, ms);
 }
 
-Status Sampler::spin_until(Marker& mark) {
-    double ms = 0;
-    return await_with(nullptr, mark, mark, ms, WaitStyle::kAlwaysSpin);
+Status Sampler::spin_until(Marker& mark, int64_t& pending_at, std::optional<int64_t> timeout_ns) {
+    return paced_wait(timeout_ns.value_or(timeout_ns_), WaitStyle::kAlwaysSpin, nullptr, [&] {
+        const int64_t asked_at = now_ns();
+        const Status status = poll(mark);
+        if (status == kPending) pending_at = asked_at;
+        return status;
+    });
 }
 
 Status Sampler::drain() {
@@ -121,14 +125,16 @@ Status Sampler::drain() {
     return await_between(*end, *end, ms);
 }
 
-Status Sampler::await_with(PaceHistory* pace, Marker& start, Marker& end, double& ms,
-                           WaitStyle style) {
-    return paced_wait(timeout_ns_, style, pace, [&] {
-        if (cancelled_.load())
-            return fail(EVT_ERROR_CANCELLED, "the bench was destroyed meanwhile");
-        EVT_TRY(end.poll());
+Status Sampler::await_with(PaceHistory* pace, Marker& start, Marker& end, double& ms) {
+    return paced_wait(timeout_ns_, WaitStyle::kPaced, pace, [&] {
+        EVT_TRY(poll(end));
         return elapsed_between(start, end, ms);
     });
+}
+
+Status Sampler::poll(Marker& mark) const {
+    if (cancelled_.load()) return fail(EVT_ERROR_CANCELLED, "the bench was destroyed meanwhile");
+    return mark.poll();
 }
 
 } // namespace gpuevent

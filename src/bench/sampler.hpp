@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
 #include "bench/gate.hpp"
 #include "events/marker.hpp"
@@ -73,8 +74,10 @@ public:
     // Waits for `end`, and gives the time since `start`, which must not come later.
     [[nodiscard]] Status await_between(Marker& start, Marker& end, double& ms);
 
-    // Returns as soon after the mark as the host can.
-    [[nodiscard]] Status spin_until(Marker& mark);
+    // Returns as soon after the mark as the host can. It moves `pending_at` on to the last moment
+    // at which the mark was not yet reached.
+    [[nodiscard]] Status spin_until(Marker& mark, int64_t& pending_at,
+                                    std::optional<int64_t> timeout_ns = {});
     // Waits for all that is on the stream.
     [[nodiscard]] Status drain();
 
@@ -85,8 +88,8 @@ private:
     Status open(StreamUse& stream) const;
     Status flush_cache(Flush flush);
     Status close_gate(const StreamUse& stream);
-    Status await_with(PaceHistory* pace, Marker& start, Marker& end, double& ms,
-                      WaitStyle style = WaitStyle::kPaced);
+    Status await_with(PaceHistory* pace, Marker& start, Marker& end, double& ms);
+    [[nodiscard]] Status poll(Marker& mark) const;
 
     const StreamLink stream_;
     const int64_t timeout_ns_;
