@@ -95,7 +95,7 @@ TEST_CASE_METHOD(OnDevice, "C++: bench options choose the corrections", "[cpp]")
 
 TEST_CASE_METHOD(OnDevice, "C++: a bench finds work on a stream that it inspects", "[cpp][bench]") {
     test::needs_cuda();
-    const test::SteadyClock steady_clock;
+    const test::SteadyClock quick_host(500);
     const Stream side;
     const Bench bench(stream, exactly(10));
     while (bench.next()) {

@@ -27,7 +27,7 @@ struct UsingSideStream : OnBench {
     }
 
     void on_side(const std::function<void()>& work) {
-        const evt_stream named = names_side ? side.get() : stream.get();
+        evt_stream named = names_side ? side.get() : stream.get();
         int32_t wanted = 0;
         REQUIRE_OK(evt_bench_inspect_stream(bench, named, &wanted));
         inspected_runs += wanted;
@@ -61,7 +61,7 @@ TEST_CASE_METHOD(UsingSideStream, "Escaped work is found on a named stream howev
     const bool is_joined = GENERATE(false, true);
     const bool is_forked_afterwards = GENERATE(false, true);
     CAPTURE(is_joined, is_forked_afterwards);
-    const SteadyClock quick_host(2 * us);
+    const SteadyClock quick_host(100);
     options.max_samples = 8;
     const evt_bench_stats stats = run([&] {
         on_side([&] {
@@ -137,7 +137,7 @@ TEST_CASE_METHOD(UsingSideStream,
     const Stream other = make_stream(context, blocking);
     const SteadyClock quick_host(100);
     options.flags = GENERATE(0, EVT_BENCH_COLD);
-    for (const evt_stream on : {timed.get(), by_default.get(), stream.get()}) {
+    for (evt_stream on : {timed.get(), by_default.get(), stream.get()}) {
         const evt_bench_stats stats =
             measure(on, [&] { REQUIRE_OK(evt_stream_delay(on, 10 * us)); });
         CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
@@ -217,6 +217,7 @@ TEST_CASE_METHOD(UsingSideStream, "A named stream that gets no work raises no wa
 
 TEST_CASE_METHOD(UsingSideStream, "Naming a stream over and over does not fill its queue",
                  "[cuda][bench]") {
+    const SteadyClock quick_host(2 * us);
     options.min_samples = options.max_samples = 3;
     const evt_bench_stats stats = run([&] {
         for (int visit = 0; visit < 600; ++visit) on_side([] {});

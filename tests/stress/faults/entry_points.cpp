@@ -147,8 +147,10 @@ evt_status until_completion(World& w, evt_status watched) {
 // would pass for a leak. The entries that record take those faults.
 void streams_and_pooled_events(World& w) {
     streams(w);
-    std::array<Event, 4> events;
-    for (Event& event : events) event = completed_event(w.stream);
+    for (const uint32_t flags : {EVT_DEFAULT, EVT_DISABLE_TIMING}) {
+        std::array<Event, 4> events;
+        for (Event& event : events) event = completed_event(w.stream, flags);
+    }
 }
 
 evt_status whole_bench(World& w, uint32_t flags) {

@@ -55,7 +55,8 @@ def test_work_that_escapes_is_found_though_it_is_over_before_the_call_is(framewo
                 timed.wait_stream(side)
 
         for is_forked in (False, True):
-            print("other_streams" in gpuevent.bench(lambda: work(is_forked), min_samples=25).warnings)
+            result = gpuevent.bench(lambda: work(is_forked), min_samples=25)
+            print("other_streams" in result.warnings)
         print(switching_function() is before)
     """
     assert run(script).split() == ["True", "False", "True"]
