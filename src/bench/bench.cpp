@@ -87,8 +87,10 @@ Status Bench::note_host_time(int64_t returned_at) {
         host_time_of_run_ = std::max(host_time_of_run_, host_ns);
         return EVT_OK;
     }
+    Side& side = sides_[turns_.side()];
+    if (side.inspector.has_hold_run_out()) return EVT_OK; // we may be the cause of that time
     const Lock lock(results_mutex_);
-    return sides_[turns_.side()].samples.add_host_time(to_ms(host_ns));
+    return side.samples.add_host_time(to_ms(host_ns));
 }
 
 Status Bench::advance() {
@@ -206,7 +208,8 @@ Status Bench::prepare_sampling() {
     const Lock lock(results_mutex_);
     corrections_ = ready;
     for (Side& side : sides_) {
-        side.inspector = Inspector(ready.inspection, ready.calibration, side.warmup_ms);
+        side.inspector =
+            Inspector(ready.inspection, ready.calibration, side.warmup_ms, host_time_of_run_);
         side.latest_ns = -1;
         side.samples.set_calibration(ready.calibration);
     }

@@ -19,6 +19,13 @@ Status Gate::close(const StreamUse& stream) {
     return std::exchange(is_closed_, true) ? EVT_OK : add_barrier(stream);
 }
 
+Status Gate::close_early(const StreamUse& stream, int64_t deadline) {
+    early_deadline_.store(deadline);
+    early_ticket_.store(ticket_.load() + 1);
+    watchdog_.wake();
+    return add_barrier(stream);
+}
+
 Status Gate::add_barrier(const StreamUse& stream) {
     // The ticket is taken before the check. If the watchdog gives up after the check, it opens the
     // gate for this ticket too, so the stream is never left behind a gate that nobody will open.
@@ -30,9 +37,18 @@ Status Gate::add_barrier(const StreamUse& stream) {
 }
 
 // A plain store could close a gate that the watchdog has opened.
-void Gate::open_early() {
-    uint32_t closed = ticket_.load() - 2;
-    word_->compare_exchange_strong(closed, closed + 1);
+void Gate::open_barrier(uint32_t ticket) {
+    uint32_t closed = ticket - 1;
+    word_->compare_exchange_strong(closed, ticket);
+}
+
+int64_t Gate::open_early_if_due() {
+    // The ticket is read first, so that a new one never meets an old deadline.
+    const uint32_t ticket = early_ticket_.load();
+    const int64_t deadline = early_deadline_.load();
+    if (now_ns() < deadline) return deadline;
+    open_barrier(ticket);
+    return kNever;
 }
 
 void Gate::open() {
@@ -50,7 +66,7 @@ void Gate::run() {
         const bool idle = std::exchange(last_seen, ticket) == ticket;
         watchdog_parked_.store(idle);
         const int64_t next_look = idle ? kNever : deadline_after(now_ns(), patience_ns_);
-        watchdog_.sleep_until(std::min(next_look, deadline_.load()));
+        watchdog_.sleep_until(std::min({next_look, deadline_.load(), open_early_if_due()}));
     }
     forced_.store(true);
     word_->store(ticket_.load());

@@ -20,9 +20,10 @@ public:
     [[nodiscard]] Status set_up();
     // Does nothing if it is closed already, or has been forced.
     [[nodiscard]] Status close(const StreamUse& stream);
-    // Before `close`: holds the stream at an earlier point too, until `open_early` or `open`.
-    [[nodiscard]] Status close_early(const StreamUse& stream) { return add_barrier(stream); }
-    void open_early();
+    // Before `close`: holds the stream at an earlier point too, until `open_early` or `open`. The
+    // watchdog opens that point at `deadline`, which leaves the gate itself closed.
+    [[nodiscard]] Status close_early(const StreamUse& stream, int64_t deadline);
+    void open_early() { open_barrier(early_ticket_.load()); }
     void open();
     [[nodiscard]] bool was_forced() const { return forced_.load(); }
 
@@ -30,6 +31,9 @@ public:
 
 private:
     Status add_barrier(const StreamUse& stream);
+    void open_barrier(uint32_t ticket);
+    // Gives the time at which to call it again.
+    int64_t open_early_if_due();
 
     Instruments& instruments_;
     const int64_t patience_ns_;
@@ -37,6 +41,8 @@ private:
     bool is_closed_ = false;
     std::atomic<uint32_t> ticket_{0}; // the latest barrier waits for the word to reach this
     std::atomic<int64_t> deadline_{kNever};
+    std::atomic<uint32_t> early_ticket_{0};
+    std::atomic<int64_t> early_deadline_{kNever};
     std::atomic<bool> forced_{false};
     std::atomic<bool> watchdog_parked_{false};
     Worker watchdog_;

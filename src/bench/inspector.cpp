@@ -27,6 +27,10 @@ constexpr int kSamplesToLookAgain = 20;
 
 // The gate must open well within its watchdog's patience.
 constexpr int64_t kLongestWaitAtGate = 20 * kMillisecond;
+// How long a run may take to queue before the other streams are let go, unless it is always slow.
+constexpr int64_t kLeastHoldLimit = 20 * kMillisecond;
+// For the watchdog to end a hold, and for a thread that waited to wake.
+constexpr int64_t kWakingTime = 3 * kMillisecond;
 
 // Waits out the time that work may take and not count. The mark was last seen pending at
 // `pending_at`. Gives whether the host stalled meanwhile.
@@ -46,8 +50,8 @@ Status mark_whole_context(Context& context, MarkerHold& end) {
     return mark_stream(stream, EVT_DEFAULT, end);
 }
 
-Inspector::Inspector(Means means, const Calibration& calibration, double run_ms)
-    : means_(means), calibration_(calibration), run_ms_(run_ms), is_on_(true) {}
+Inspector::Inspector(Means means, const Calibration& calibration, double run_ms, int64_t host_ns)
+    : means_(means), calibration_(calibration), run_ms_(run_ms), host_ns_(host_ns), is_on_(true) {}
 
 bool Inspector::is_unsure_of_copy() const {
     return engine_switches_ == 1 && copy_tests_ < kMostCopyTests;
@@ -55,7 +59,8 @@ bool Inspector::is_unsure_of_copy() const {
 
 bool Inspector::needs_quiet() const {
     return is_on_ && !findings_.escapes &&
-           (clean_in_a_row_ < kCleanToForget || is_unsure_of_copy());
+           (clean_in_a_row_ < kCleanToForget || is_unsure_of_copy() ||
+            other_streams_.has_parts_left());
 }
 
 Status Inspector::begin_probe(Sampler& sampler) {
@@ -76,7 +81,8 @@ Status Inspector::hold_other_streams(Sampler& sampler) {
     if (!probe_ || samples_ == 0 || !sampler.is_gated()) return EVT_OK;
     StreamUse timed;
     EVT_TRY(sampler.stream().open(timed));
-    EVT_TRY(sampler.gate().close_early(timed));
+    probe_->hold_ends_at = now_ns() + std::max(2 * host_ns_, kLeastHoldLimit);
+    EVT_TRY(sampler.gate().close_early(timed, probe_->hold_ends_at));
     EVT_TRY(mark_stream(timed, EVT_DISABLE_TIMING, probe_->release));
     return other_streams_.hold(timed, *probe_->release);
 }
@@ -88,19 +94,26 @@ Status Inspector::follow(Sampler& sampler, const StreamUse& other) {
     return other_streams_.add(other, *probe_->release, probe_->others);
 }
 
+// A run that the hold blocked ends soon after it. One on a host that stalled ends at any time.
+bool Inspector::has_waited_for_hold(const Probe& probe) const {
+    const int64_t since_hold_ns = now_ns() - probe.hold_ends_at;
+    return since_hold_ns >= 0 && since_hold_ns < 2 * host_ns_ + kWakingTime;
+}
+
 Status Inspector::queue_probe(Sampler& sampler, Owned<Probe>& probe) {
     probe = std::move(probe_);
     if (!probe) return EVT_OK;
     const int64_t began_at = now_ns();
+    probe->finished_behind_gate = has_waited_for_hold(*probe);
     if (sampler.instruments() != nullptr) {
         StreamUse timed;
         EVT_TRY(sampler.stream().open(timed));
-        EVT_TRY(other_streams_.mark(timed, probe->others));
-        if (other_streams_.skips_streams()) findings_.unchecked = true;
+        EVT_TRY(sampler.is_gated() ? other_streams_.mark(timed, probe->others)
+                                   : other_streams_.mark_default(timed, probe->others));
     }
     EVT_TRY(queue_kernels_and_record(sampler, *probe));
     if (!sampler.is_gated()) probe->queueing_ms = to_ms(now_ns() - began_at);
-    if (sampler.is_gated() && !probe->others.empty())
+    if (sampler.is_gated() && !probe->others.empty() && !probe->finished_behind_gate)
         EVT_TRY(wait_for_unforked_work(sampler, *probe));
     probe->gate_opens_at = now_ns();
     return EVT_OK;
@@ -126,13 +139,14 @@ Status Inspector::queue_kernels_and_record(Sampler& sampler, Probe& probe) const
 // finishes there, even if the timed stream does wait for its end.
 Status Inspector::wait_for_unforked_work(Sampler& sampler, Probe& probe) {
     int64_t pending_at = now_ns();
+    const bool was_let_go = pending_at >= probe.hold_ends_at;
     if (probe.release) {
         sampler.gate().open_early();
         const Status status = sampler.spin_until(*probe.release, pending_at, kLongestWaitAtGate);
         if (status == EVT_ERROR_TIMEOUT) return EVT_OK;
         EVT_TRY(status);
     }
-    probe.looked_late = pause_after_mark(pending_at);
+    probe.looked_late = pause_after_mark(pending_at) || was_let_go;
     probe.others.drop_reached(); // the idle streams
     const int64_t patience_ns = std::min(to_ns(1.5 * run_ms_) + kFillerTime, kLongestWaitAtGate);
     const int64_t deadline = now_ns() + (lingers_ ? patience_ns : 0);
@@ -145,15 +159,30 @@ Status Inspector::wait_for_unforked_work(Sampler& sampler, Probe& probe) {
 Status Inspector::learn(Sampler& sampler, const QueuedSample& sample, const Probe& probe) {
     bool escaped = probe.finished_behind_gate || other_streams_.default_was_busy();
     bool looked_late = probe.looked_late;
-    if (!escaped && !probe.others.empty()) {
-        int64_t pending_at = probe.gate_opens_at;
-        EVT_TRY(sampler.spin_until(*sample.stop, pending_at));
-        looked_late = pause_after_mark(pending_at) || looked_late;
-        escaped = probe.others.is_busy();
-    }
+    if (!escaped) EVT_TRY(look_after_sample(sampler, sample, probe, escaped, looked_late));
+    if (other_streams_.skips_streams()) findings_.unchecked = true;
     if (probe.whole_context) EVT_TRY(learn_from_record(sampler, sample, probe, escaped));
     if (probe.after_empty_kernel) EVT_TRY(learn_from_kernels(sampler, sample, probe, escaped));
     count(escaped, looked_late);
+    return EVT_OK;
+}
+
+Status Inspector::look_after_sample(Sampler& sampler, const QueuedSample& sample,
+                                    const Probe& probe, bool& escaped, bool& looked_late) {
+    if (probe.others.empty() && other_streams_.empty()) return EVT_OK;
+    int64_t pending_at = probe.gate_opens_at;
+    EVT_TRY(sampler.spin_until(*sample.stop, pending_at));
+    if (sampler.is_gated()) {
+        looked_late = pause_after_mark(pending_at) || looked_late;
+    } else {
+        const int64_t counts_from = now_ns() + to_ns(kLeastOutlastingMs);
+        looked_late = counts_from - pending_at > kLateLook;
+        StreamUse timed;
+        EVT_TRY(sampler.stream().open(timed));
+        escaped = other_streams_.stays_busy_until(timed, counts_from);
+        busy_wait(counts_from - now_ns());
+    }
+    escaped = escaped || probe.others.is_busy();
     return EVT_OK;
 }
 
@@ -207,6 +236,7 @@ void Inspector::count(bool escaped, bool looked_late) {
         if (++escapes_ == kEscapesToWarn) findings_.escapes = true;
     } else if (!may_have_missed) {
         if (++clean_in_a_row_ == kCleanToForget) escapes_ = 0;
+        if (escapes_ == 0) other_streams_.ask_next_part_first();
         // Work that ends just as the sample does is seen at neither end, so the timing changes.
         lingers_ = !lingers_;
     }

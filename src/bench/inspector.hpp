@@ -23,6 +23,9 @@ struct Findings {
 //
 // It holds the other streams until the run is queued, marks them, and releases them ahead of the
 // gate. Their work has escaped if it ends while the gate is still closed, or well after the sample.
+// So has work that the run waits for on the host, which shows as a run that lasts out the hold.
+// Without a gate it holds nothing, and asks them once the sample is over.
+//
 // Work on a stream that is neither known nor named shows by holding up the filler, a kernel that
 // needs the whole GPU, or in the context's record.
 class Inspector {
@@ -34,8 +37,8 @@ public:
     };
 
     Inspector() = default;
-    // `run_ms` is how long a warm-up run took.
-    Inspector(Means means, const Calibration& calibration, double run_ms);
+    // A warm-up run took `run_ms` on its stream and `host_ns` to queue.
+    Inspector(Means means, const Calibration& calibration, double run_ms, int64_t host_ns);
 
     // Whether the next sample is inspected, and so must have the GPU to itself: it gets no run-up,
     // and is read before another is queued.
@@ -50,6 +53,7 @@ public:
         MarkerHold before_filler;
         MarkerHold after_filler;
 
+        int64_t hold_ends_at = kNever; // at the latest
         StreamMarks others;
         MarkerHold whole_context;
         bool finished_behind_gate = false;
@@ -64,7 +68,11 @@ public:
     [[nodiscard]] Status hold_other_streams(Sampler& sampler);
     // Whether the sample that is being queued holds the other streams.
     [[nodiscard]] bool is_holding() const { return probe_ && probe_->release; }
-    // If so: the run is about to use this stream, or has just used it.
+    // Whether that hold has lasted as long as it may.
+    [[nodiscard]] bool has_hold_run_out() const {
+        return probe_ && now_ns() >= probe_->hold_ends_at;
+    }
+    // While holding: the run is about to use this stream, or has just used it.
     [[nodiscard]] Status follow(Sampler& sampler, const StreamUse& other);
     // Between a sample's stop and its gate's opening. It leaves `probe` null once all is known.
     [[nodiscard]] Status queue_probe(Sampler& sampler, Owned<Probe>& probe);
@@ -73,8 +81,11 @@ public:
 
 private:
     [[nodiscard]] bool is_unsure_of_copy() const;
+    [[nodiscard]] bool has_waited_for_hold(const Probe& probe) const;
     Status queue_kernels_and_record(Sampler& sampler, Probe& probe) const;
     Status wait_for_unforked_work(Sampler& sampler, Probe& probe);
+    Status look_after_sample(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
+                             bool& escaped, bool& looked_late);
     Status learn_from_kernels(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
                               bool& escaped);
     Status learn_from_record(Sampler& sampler, const QueuedSample& sample, const Probe& probe,
@@ -84,6 +95,7 @@ private:
     Means means_;
     Calibration calibration_;
     double run_ms_ = 0;
+    int64_t host_ns_ = 0;
     Findings findings_;
     OtherStreams other_streams_;
     Owned<Probe> probe_; // of the sample that is being queued

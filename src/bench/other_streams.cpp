@@ -9,6 +9,11 @@
 namespace gpuevent {
 namespace {
 
+// A query takes over 1 us, so only this many streams are asked before short work is over.
+constexpr size_t kAskedInTime = 20;
+// So that each part comes first, and its escape can be confirmed, within a bench's ten samples.
+constexpr size_t kMostParts = 7;
+
 constexpr int64_t kPauseAfterCaptures = kSecond;
 // For all benches, since a thread that makes graphs goes on while one bench follows another.
 constinit std::atomic<int64_t> paused_until{0};
@@ -35,6 +40,17 @@ Status for_each_known_stream(const StreamUse& timed, Visit visit) {
     return EVT_OK;
 }
 
+bool is_busy(const StreamUse& stream) {
+    return stream.context->query_stream(stream.native) == kPending;
+}
+
+bool is_busy_until(const StreamUse& stream, int64_t time) {
+    while (now_ns() < time) {
+        if (!is_busy(stream)) return false;
+    }
+    return is_busy(stream);
+}
+
 bool contains(const Vector<Native>& streams, Native stream) {
     return std::ranges::find(streams, stream) != streams.end();
 }
@@ -56,11 +72,11 @@ bool StreamMarks::is_busy() const {
 
 Status OtherStreams::prepare(const StreamUse& timed) {
     survey(timed);
-    default_was_busy_ = false;
+    knows_default_ = default_was_busy_ = false;
     EVT_TRY(for_each_known_stream(timed, [&](const StreamUse& other) {
-        if (is_default(other) && !is_paused()) {
-            default_was_busy_ = other.context->query_stream(other.native) == kPending;
-        }
+        if (!is_default(other)) return EVT_OK;
+        knows_default_ = true;
+        default_was_busy_ = !is_paused() && is_busy(other);
         return EVT_OK;
     }));
     return timed.context->instruments()->follower(follower_);
@@ -119,6 +135,35 @@ Status OtherStreams::mark(const StreamUse& timed, StreamMarks& marks) {
         return must_leave(other) ? EVT_OK : mark_one(other, marks);
     }));
     return marks.empty() ? EVT_OK : add_joint_mark(*timed.context, marks);
+}
+
+Status OtherStreams::mark_default(const StreamUse& timed, StreamMarks& marks) {
+    if (!knows_default_) return EVT_OK;
+    survey(timed);
+    return for_each_known_stream(timed, [&](const StreamUse& other) {
+        return !is_default(other) || must_leave(other) ? EVT_OK : mark_one(other, marks);
+    });
+}
+
+bool OtherStreams::stays_busy_until(const StreamUse& timed, int64_t time) {
+    const size_t first = first_asked_.emplace(first_asked_.value_or(0));
+    survey(timed);
+    if (is_paused()) return false;
+    bool found = false;
+    for (const bool is_wrapped_round : {false, true}) {
+        size_t index = 0;
+        (void)for_each_known_stream(timed, [&](const StreamUse& other) {
+            if (!found && (index++ < first) == is_wrapped_round && !is_default(other)) {
+                found = is_busy_until(other, time);
+            }
+            return EVT_OK;
+        });
+    }
+    return found;
+}
+
+void OtherStreams::ask_next_part_first() {
+    if (first_asked_) *first_asked_ += std::max(kAskedInTime, count_ / kMostParts + 1);
 }
 
 // The driver takes 1.5 us to say that a mark is reached, so short work can be over before its turn

@@ -29,9 +29,9 @@ private:
 };
 
 // The streams of a context besides the one that a bench times: the known ones, which have a handle,
-// and those that the caller names during a run. They get only waits and untimed marks, which the
-// driver notes on the host and does not send to the GPU. So a stream with no work reaches its mark
-// in the instant that it is released.
+// and those that the caller names during a run. They get only queries, waits and untimed marks,
+// which the driver notes on the host and does not send to the GPU. So a stream with no work reaches
+// its mark in the instant that it is released.
 //
 // A wait breaks the capture of its stream, so each stream is first checked for one. That leaves a
 // moment in which another thread could begin a capture, or fork one to that stream. So no stream is
@@ -49,8 +49,18 @@ public:
     [[nodiscard]] Status add(const StreamUse& named, Marker& release, StreamMarks& marks);
     // After a run: marks each known stream.
     [[nodiscard]] Status mark(const StreamUse& timed, StreamMarks& marks);
-    // Whether captures keep it from holding and marking them.
-    [[nodiscard]] bool skips_streams() const { return count_ > 0 && is_paused(); }
+
+    // Without a gate, short work would be over before all were marked, so these two take the place
+    // of `mark`. The default stream cannot be asked, as it is busy while any blocking one is.
+    [[nodiscard]] Status mark_default(const StreamUse& timed, StreamMarks& marks);
+    [[nodiscard]] bool stays_busy_until(const StreamUse& timed, int64_t time);
+    // Those that are asked last may have finished by then, so they take turns at coming first.
+    void ask_next_part_first();
+    [[nodiscard]] bool has_parts_left() const { return first_asked_.value_or(count_) < count_; }
+
+    [[nodiscard]] bool empty() const { return count_ == 0; }
+    // Whether captures keep it from touching them.
+    [[nodiscard]] bool skips_streams() const { return !empty() && is_paused(); }
     // With the marks that a closed gate kept from being reached.
     [[nodiscard]] Status note_forked(const StreamMarks& unreached);
 
@@ -63,7 +73,9 @@ private:
     Status add_joint_mark(Context& context, StreamMarks& marks) const;
 
     size_t count_ = 0;
+    bool knows_default_ = false;
     bool default_was_busy_ = false;
+    std::optional<size_t> first_asked_; // once they have been asked
     Native follower_ = nullptr;
     Vector<Native> maybe_forked_;       // those that were in the last run, or are named in this one
     std::optional<uintptr_t> captured_; // the sum of the streams that were being captured

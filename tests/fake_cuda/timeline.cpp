@@ -25,9 +25,10 @@ Timeline& timeline() {
     return *instance;
 }
 
+// A copy leaves the multiprocessors free.
 bool others_run_at(const Stream& stream, Nanoseconds time) {
     return std::ranges::any_of(stream.context->root().busy_streams, [&](const StreamPtr& other) {
-        return other.get() != &stream && other->free_at > time;
+        return other.get() != &stream && other->free_at > time && !other->on_copy_engine;
     });
 }
 

@@ -1,5 +1,6 @@
 // Benches of work that uses other streams, which they know of or are told of.
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "on_bench.hpp"
@@ -19,6 +20,14 @@ struct UsingSideStream : OnBench {
 
     UsingSideStream() {
         REQUIRE_OK(evt_stream_create(context, EVT_STREAM_NON_BLOCKING, 0, side.out()));
+    }
+
+    [[nodiscard]] std::vector<Stream> make_pool(size_t count) const {
+        std::vector<Stream> pool(count);
+        for (Stream& made : pool) {
+            REQUIRE_OK(evt_stream_create(context, EVT_STREAM_NON_BLOCKING, 0, made.out()));
+        }
+        return pool;
     }
 
     void order(evt_stream earlier, evt_stream later) const {
@@ -81,10 +90,7 @@ TEST_CASE_METHOD(UsingSideStream, "Escaped work is found on a known stream howev
     const bool is_beside_forked_work = GENERATE(false, true);
     const size_t streams = GENERATE(1, 128);
     CAPTURE(is_joined, is_beside_forked_work, streams);
-    std::vector<Stream> pool(streams);
-    for (Stream& made : pool) {
-        REQUIRE_OK(evt_stream_create(context, EVT_STREAM_NON_BLOCKING, 0, made.out()));
-    }
+    const std::vector<Stream> pool = make_pool(streams);
     const SteadyClock quick_host(100);
     options.max_samples = 8;
     const evt_bench_stats stats = run([&] {
@@ -242,18 +248,139 @@ TEST_CASE_METHOD(UsingSideStream, "A held stream runs on when its bench is left 
     CHECK_OK(evt_stream_synchronize_for(side, patience));
 }
 
-TEST_CASE_METHOD(UsingSideStream, "Work that waits on the host for another stream is timed whole",
+TEST_CASE_METHOD(UsingSideStream, "Work that waits on the host for another stream keeps its gate",
                  "[cuda][bench]") {
     names_side = GENERATE(false, true);
-    bench = make_bench(stream, &options);
-    REQUIRE_OK(run_bench(bench, [&] {
+    const bool has_fixed_counts = GENERATE(false, true);
+    CAPTURE(names_side, has_fixed_counts);
+    options.min_samples = 25;
+    if (has_fixed_counts) options.max_samples = 25;
+    const evt_bench_stats stats = run([&] {
         on_side([&] { spin_on_side(300 * us); });
         REQUIRE_OK(evt_stream_synchronize_for(side, patience));
-    }));
+        kernels.spin(raw_stream, 10 * us);
+    });
+    CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+    CHECK((stats.applied & EVT_APPLIED_GATE) != 0);
+    check_is_spin_time(stats.median_ms, 0.01);
+}
+
+TEST_CASE_METHOD(UsingSideStream, "A wait for a held stream is no part of the host's time",
+                 "[cuda][bench]") {
+    options.min_samples = options.max_samples = 3; // two of which hold the stream
+    const evt_bench_stats stats = run([&] {
+        REQUIRE_OK(evt_stream_synchronize_for(side, patience));
+        kernels.spin(raw_stream, 10 * us);
+    });
+    CHECK(stats.host_ms > 0);
+    if (on_test_driver()) CHECK(stats.host_ms < 10);
+}
+
+TEST_CASE_METHOD(UsingSideStream, "A run that outlasts the hold by itself is no escape",
+                 "[cuda][bench]") {
+    const bool is_slow_in_warm_up = GENERATE(false, true);
+    options.warmup_runs = 1;
+    options.min_samples = options.max_samples = 6;
+    bool is_slow = is_slow_in_warm_up;
+    const evt_bench_stats stats = run([&] {
+        kernels.spin(raw_stream, 10 * us);
+        if (std::exchange(is_slow, true)) keep_host_busy(is_slow_in_warm_up ? 21 * ms : 45 * ms);
+    });
+    CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
+}
+
+TEST_CASE_METHOD(UsingSideStream, "A hold runs out while its bench is left alone",
+                 "[cuda][bench]") {
+    options.warmup_runs = 1;
+    const GateCheck gate;
+    bench = make_bench(stream, &options);
+    run_into_gate(bench);
+    int32_t more = 0;
+    REQUIRE_OK(evt_bench_next(bench, &more)); // the first sample holds nothing
+    on_side([&] { spin_on_side(us); });
+    CHECK(inspected_runs == 1);
+    REQUIRE_OK(evt_stream_synchronize_for(side, patience));
+    REQUIRE_OK(run_bench(bench, [&] { kernels.spin(raw_stream, us); }));
     auto stats = sized<evt_bench_stats>();
     REQUIRE_OK(evt_bench_result(bench, &stats));
-    CHECK(warns(stats, EVT_WARNING_GATE_OPENED));
-    CHECK(stats.median_ms > 0.29);
+    gate.require_held(stats);
+    CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
+}
+
+TEST_CASE_METHOD(UsingSideStream, "Two benches that one thread runs in turns keep their gates",
+                 "[cuda][bench]") {
+    options.warmup_runs = 2;
+    options.min_samples = options.max_samples = 15;
+    CHECK(measure_spin(10 * us).count > 0); // loads and allocates
+    const GateCheck gate;
+    const Bench second_bench = make_bench(side, &options);
+    int32_t more = 0;
+    bench = make_bench(stream, &options);
+    REQUIRE_OK(run_bench(bench, [&] {
+        kernels.spin(raw_stream, 10 * us);
+        REQUIRE_OK(evt_bench_next(second_bench, &more));
+        spin_on_side(10 * us);
+    }));
+    REQUIRE_OK(evt_bench_next(second_bench, &more));
+    CHECK(more == 0);
+    for (evt_bench each : {bench.get(), second_bench.get()}) {
+        auto stats = sized<evt_bench_stats>();
+        REQUIRE_OK(evt_bench_result(each, &stats));
+        gate.require_held(stats);
+    }
+}
+
+TEST_CASE_METHOD(UsingSideStream, "Without a gate, the default stream neither hides nor escapes",
+                 "[cuda][bench]") {
+    Stream by_default;
+    REQUIRE_OK(evt_stream_wrap(context, nullptr, by_default.out()));
+    const Stream timed = make_stream(context, blocking);
+    const SteadyClock quick_host(500);
+    options.flags = EVT_BENCH_NO_GATE;
+    options.max_samples = 30;
+    for (evt_stream on : {timed.get(), by_default.get(), stream.get()}) {
+        const evt_bench_stats stats =
+            measure(on, [&] { REQUIRE_OK(evt_stream_delay(on, 10 * us)); });
+        CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
+    }
+    const evt_bench_stats stats = run([&] { REQUIRE_OK(evt_stream_delay(by_default, 80 * us)); });
+    CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+}
+
+TEST_CASE_METHOD(UsingSideStream, "Without a gate, many idle streams do not hide a short kernel",
+                 "[cuda][bench]") {
+    const std::vector<Stream> pool = make_pool(512);
+    const SteadyClock quick_host(500);
+    options.flags = EVT_BENCH_NO_GATE;
+    options.min_samples = 30;
+    const evt_bench_stats stats = run([&] {
+        REQUIRE_OK(evt_stream_synchronize_for(pool.back(), patience));
+        kernels.spin(native(pool.back().get()), 100 * us);
+    });
+    CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+}
+
+TEST_CASE_METHOD(UsingSideStream, "Without a gate, many idle streams do not hide a short copy",
+                 "[cuda][bench]") {
+    needs_test_driver();                 // Python's `verdicts` benchmark tries this on a GPU
+    constexpr size_t bytes = 10'000'000; // 200 us
+    const std::vector<Stream> pool = make_pool(1400);
+    evt_stream used = pool[GENERATE(0, 1190, 1399)];
+    const Current current(raw_context);
+    std::vector<char> copied(bytes);
+    CUdeviceptr memory = 0;
+    REQUIRE_CU(cu.cuMemAlloc(&memory, bytes));
+    const SteadyClock quick_host(50);
+    options.flags = EVT_BENCH_NO_GATE;
+    options.warmup_runs = 1;
+    options.min_samples = options.max_samples = 10;
+    const evt_bench_stats stats = run([&] {
+        REQUIRE_OK(evt_stream_synchronize_for(used, patience));
+        REQUIRE_CU(cu.cuMemcpyDtoHAsync(copied.data(), memory, bytes, native(used)));
+    });
+    CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
+    CHECK_OK(evt_stream_synchronize_for(used, patience));
+    CHECK_CU(cu.cuMemFree(memory));
 }
 
 TEST_CASE_METHOD(UsingSideStream, "Naming a stream leaves its capture unharmed", "[cuda][bench]") {

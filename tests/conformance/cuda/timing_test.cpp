@@ -195,11 +195,11 @@ TEST_CASE_METHOD(OnBench, "A hung kernel ends the bench and leaves no gate close
 
 TEST_CASE_METHOD(OnBench, "One bench's gate is not opened by another's", "[cuda][bench]") {
     needs_test_driver(); // on a GPU the two would share its time
+    const Stream other = make_stream(context);
     options.warmup_runs = 1;
     options.min_samples = options.max_samples = 3;
     const evt_bench_stats stats = measure(stream, [&] {
         // A whole bench, while the outer one's gate is closed.
-        const Stream other = make_stream(context);
         CHECK_OK(run_bench(make_bench(other, &options), [&] { evt_stream_delay(other, us); }));
         kernels.spin(raw_stream, 10 * us);
     });

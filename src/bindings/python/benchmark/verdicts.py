@@ -57,8 +57,8 @@ def pool() -> list[torch.cuda.Stream]:
     return [torch.cuda.Stream(priority=-level) for _ in range(32) for level in range(4)]
 
 
-def is_flagged(work: Work) -> bool:
-    found = "other_streams" in gpuevent.bench(work).warnings
+def is_flagged(work: Work, gate: bool = True) -> bool:
+    found = "other_streams" in gpuevent.bench(work, gate=gate).warnings
     torch.cuda.synchronize()
     return found
 
@@ -110,6 +110,29 @@ def escapes() -> Iterator[Row]:
     alone: list[Work] = [spin(2), spin(300), upload(), lambda: square @ square]
     count = sum(is_flagged(alone[trial % len(alone)]) for trial in range(TRIALS))
     yield "work on the bench's own stream", "0 flagged", str(count), count == 0
+
+
+def waiting_work() -> Iterator[Row]:
+    """Work that waits on the host: for the other stream, or for all, so that it has no gate."""
+    streams, kept = pool()[-TRIALS:], 0
+    for side in streams:
+        found = gpuevent.bench(
+            partial(in_turn, on_side(side, upload(), False, False), side.synchronize)
+        )
+        kept += "other_streams" in found.warnings and "gate" in found.applied
+    case = "an upload that the host waits for"
+    yield case, f"{TRIALS} flagged, and gated", str(kept), kept == TRIALS
+    for name, work, join, wanted in (
+        ("a 50 us kernel", spin(50), False, TRIALS),
+        ("a 100 us kernel", spin(100), False, TRIALS),
+        ("a 2.6 MB upload", upload(), False, TRIALS),
+        ("two such uploads", partial(in_turn, *[upload()] * 2), False, TRIALS),
+        ("three such uploads", partial(in_turn, *[upload()] * 3), False, TRIALS),
+        ("a 50 us kernel that is joined", spin(50), True, 0),
+    ):
+        runs = (partial(in_turn, s.synchronize, on_side(s, work, True, join)) for s in streams)
+        count = sum(is_flagged(run, gate=False) for run in runs)
+        yield f"with no gate, {name}", f"{wanted} flagged", str(count), count == wanted
 
 
 def captures() -> Iterator[Row]:
@@ -199,7 +222,7 @@ def memory() -> Iterator[Row]:
 def run() -> bool:
     print_row = table("Case", "Target", "Found", "")
     all_met = True
-    for rows in (escapes, uneven_work, slow_host, memory, captures):
+    for rows in (escapes, waiting_work, uneven_work, slow_host, memory, captures):
         try:
             for *cells, met in rows():
                 print_row(*cells, verdict(met))

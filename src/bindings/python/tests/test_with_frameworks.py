@@ -541,6 +541,35 @@ def test_a_short_upload_that_escapes_is_found_though_the_host_is_slow(torch, cup
     assert (found.verdict, "other_streams" in found.warnings) == ("unsure", True)
 
 
+def test_an_upload_that_the_host_waits_for_gets_no_verdict_and_keeps_the_gate(torch):
+    host, side = torch.empty(4 << 20, dtype=torch.uint8).pin_memory(), torch.cuda.Stream()
+    device = host.cuda()
+
+    def awaited():
+        with torch.cuda.stream(side):
+            device.copy_(host, non_blocking=True)
+        side.synchronize()
+        torch.cuda._sleep(1000)
+
+    found = gpuevent.compare(lambda: device.copy_(host, non_blocking=True), awaited)
+    assert (found.verdict, "other_streams" in found.warnings) == ("unsure", True)
+    assert "gate" in found.applied
+
+
+def test_an_upload_that_escapes_is_found_though_the_work_loses_its_gate(torch):
+    host, side = torch.empty(8 << 20, dtype=torch.uint8).pin_memory(), torch.cuda.Stream()
+    device = host.cuda()
+
+    def escaping():
+        torch.cuda.synchronize()
+        with torch.cuda.stream(side):
+            device.copy_(host, non_blocking=True)
+
+    found = gpuevent.bench(escaping)
+    torch.cuda.synchronize()
+    assert {"gate_opened", "other_streams"} <= set(found.warnings)
+
+
 def test_compiled_work_that_forks_and_joins_keeps_its_gate_and_is_compiled_no_more(torch):
     side, values, compiled = torch.cuda.Stream(), torch.ones(1 << 20, device="cuda"), []
 
