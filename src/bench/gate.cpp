@@ -19,8 +19,7 @@ Status Gate::close(const StreamUse& stream) {
     return std::exchange(is_closed_, true) ? EVT_OK : add_barrier(stream);
 }
 
-Status Gate::close_early(const StreamUse& stream, int64_t deadline) {
-    early_deadline_.store(deadline);
+Status Gate::close_early(const StreamUse& stream) {
     early_ticket_.store(ticket_.load() + 1);
     watchdog_.wake();
     return add_barrier(stream);

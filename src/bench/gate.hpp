@@ -21,8 +21,10 @@ public:
     // Does nothing if it is closed already, or has been forced.
     [[nodiscard]] Status close(const StreamUse& stream);
     // Before `close`: holds the stream at an earlier point too, until `open_early` or `open`. The
-    // watchdog opens that point at `deadline`, which leaves the gate itself closed.
-    [[nodiscard]] Status close_early(const StreamUse& stream, int64_t deadline);
+    // watchdog opens that point at its deadline, which leaves the gate itself closed.
+    [[nodiscard]] Status close_early(const StreamUse& stream);
+    // Before each `close_early`. After it, the deadline may only be put off.
+    void set_early_deadline(int64_t deadline) { early_deadline_.store(deadline); }
     void open_early() { open_barrier(early_ticket_.load()); }
     void open();
     [[nodiscard]] bool was_forced() const { return forced_.load(); }

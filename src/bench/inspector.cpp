@@ -27,7 +27,7 @@ constexpr int kSamplesToLookAgain = 20;
 
 // The gate must open well within its watchdog's patience.
 constexpr int64_t kLongestWaitAtGate = 20 * kMillisecond;
-// How long a run may take to queue before the other streams are let go, unless it is always slow.
+// How long a run may go unheard before the other streams are let go, unless it is always slow.
 constexpr int64_t kLeastHoldLimit = 20 * kMillisecond;
 // For the watchdog to end a hold, and for a thread that waited to wake.
 constexpr int64_t kWakingTime = 3 * kMillisecond;
@@ -81,30 +81,42 @@ Status Inspector::hold_other_streams(Sampler& sampler) {
     if (!probe_ || samples_ == 0 || !sampler.is_gated()) return EVT_OK;
     StreamUse timed;
     EVT_TRY(sampler.stream().open(timed));
-    probe_->hold_ends_at = now_ns() + std::max(2 * host_ns_, kLeastHoldLimit);
-    EVT_TRY(sampler.gate().close_early(timed, probe_->hold_ends_at));
+    renew_hold(sampler);
+    EVT_TRY(sampler.gate().close_early(timed));
     EVT_TRY(mark_stream(timed, EVT_DISABLE_TIMING, probe_->release));
-    return other_streams_.hold(timed, *probe_->release);
+    EVT_TRY(other_streams_.hold(timed, *probe_->release));
+    renew_hold(sampler);
+    return EVT_OK;
+}
+
+void Inspector::renew_hold(Sampler& sampler) {
+    probe_->hold_ends_at = now_ns() + std::max(2 * host_ns_, kLeastHoldLimit);
+    sampler.gate().set_early_deadline(probe_->hold_ends_at);
 }
 
 Status Inspector::follow(Sampler& sampler, const StreamUse& other) {
+    // Naming streams slows a run down, but also shows that it is not waiting.
+    if (!has_hold_run_out()) renew_hold(sampler);
+    note_wait_for_hold(*probe_);
     StreamUse timed;
     EVT_TRY(sampler.stream().open(timed));
     if (other.context != timed.context || other.native == timed.native) return EVT_OK;
     return other_streams_.add(other, *probe_->release, probe_->others);
 }
 
-// A run that the hold blocked ends soon after it. One on a host that stalled ends at any time.
-bool Inspector::has_waited_for_hold(const Probe& probe) const {
+// A run that the hold blocked goes on soon after it. One on a host that stalled does at any time.
+void Inspector::note_wait_for_hold(Probe& probe) const {
     const int64_t since_hold_ns = now_ns() - probe.hold_ends_at;
-    return since_hold_ns >= 0 && since_hold_ns < 2 * host_ns_ + kWakingTime;
+    if (since_hold_ns >= 0 && since_hold_ns < 2 * host_ns_ + kWakingTime) {
+        probe.finished_behind_gate = true;
+    }
 }
 
 Status Inspector::queue_probe(Sampler& sampler, Owned<Probe>& probe) {
     probe = std::move(probe_);
     if (!probe) return EVT_OK;
     const int64_t began_at = now_ns();
-    probe->finished_behind_gate = has_waited_for_hold(*probe);
+    note_wait_for_hold(*probe);
     if (sampler.instruments() != nullptr) {
         StreamUse timed;
         EVT_TRY(sampler.stream().open(timed));

@@ -81,7 +81,8 @@ public:
 
 private:
     [[nodiscard]] bool is_unsure_of_copy() const;
-    [[nodiscard]] bool has_waited_for_hold(const Probe& probe) const;
+    void renew_hold(Sampler& sampler);
+    void note_wait_for_hold(Probe& probe) const;
     Status queue_kernels_and_record(Sampler& sampler, Probe& probe) const;
     Status wait_for_unforked_work(Sampler& sampler, Probe& probe);
     Status look_after_sample(Sampler& sampler, const QueuedSample& sample, const Probe& probe,

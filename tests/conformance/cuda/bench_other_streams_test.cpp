@@ -233,6 +233,22 @@ TEST_CASE_METHOD(UsingSideStream, "Naming a stream over and over does not fill i
     CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
 }
 
+TEST_CASE_METHOD(UsingSideStream, "Time spent naming streams is not taken for a wait for the hold",
+                 "[cuda][bench]") {
+    options.min_samples = options.max_samples = 5;
+    const evt_bench_stats stats = run([&] {
+        int32_t wanted = 1;
+        for (const int64_t end = now_ns() + (21 * ms); wanted != 0 && now_ns() < end;) {
+            REQUIRE_OK(evt_bench_inspect_stream(bench, side, &wanted));
+            if (wanted != 0) keep_host_busy(100 * us); // as a binding's wrapper would
+        }
+        inspected_runs += wanted;
+        kernels.spin(raw_stream, 10 * us);
+    });
+    CHECK(inspected_runs >= 2);
+    CHECK_FALSE(warns(stats, EVT_WARNING_OTHER_STREAMS));
+}
+
 TEST_CASE_METHOD(UsingSideStream, "A held stream runs on when its bench is left early",
                  "[cuda][bench]") {
     names_side = GENERATE(false, true);
@@ -263,6 +279,19 @@ TEST_CASE_METHOD(UsingSideStream, "Work that waits on the host for another strea
     CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
     CHECK((stats.applied & EVT_APPLIED_GATE) != 0);
     check_is_spin_time(stats.median_ms, 0.01);
+}
+
+TEST_CASE_METHOD(UsingSideStream, "A wait for a held stream is found though slow naming follows it",
+                 "[cuda][bench]") {
+    options.min_samples = options.max_samples = 12;
+    const evt_bench_stats stats = run([&] {
+        REQUIRE_OK(evt_stream_synchronize_for(side, patience));
+        int32_t wanted = 0;
+        REQUIRE_OK(evt_bench_inspect_stream(bench, side, &wanted));
+        if (wanted != 0) keep_host_busy(10 * ms);
+        kernels.spin(raw_stream, 10 * us);
+    });
+    CHECK(warns(stats, EVT_WARNING_OTHER_STREAMS));
 }
 
 TEST_CASE_METHOD(UsingSideStream, "A wait for a held stream is no part of the host's time",
@@ -362,10 +391,11 @@ TEST_CASE_METHOD(UsingSideStream, "Without a gate, many idle streams do not hide
 
 TEST_CASE_METHOD(UsingSideStream, "Without a gate, many idle streams do not hide a short copy",
                  "[cuda][bench]") {
-    needs_test_driver();                 // Python's `verdicts` benchmark tries this on a GPU
-    constexpr size_t bytes = 10'000'000; // 200 us
+    needs_test_driver(); // Python's `verdicts` benchmark tries this on a GPU
+    // 300 us. Asking one part of these streams takes up to 220 us here, and asking all takes 570.
+    constexpr size_t bytes = 15'000'000;
     const std::vector<Stream> pool = make_pool(1400);
-    evt_stream used = pool[GENERATE(0, 1190, 1399)];
+    evt_stream used = pool[GENERATE(0, 470, 1190, 1399)];
     const Current current(raw_context);
     std::vector<char> copied(bytes);
     CUdeviceptr memory = 0;
@@ -373,7 +403,7 @@ TEST_CASE_METHOD(UsingSideStream, "Without a gate, many idle streams do not hide
     const SteadyClock quick_host(50);
     options.flags = EVT_BENCH_NO_GATE;
     options.warmup_runs = 1;
-    options.min_samples = options.max_samples = 10;
+    options.min_samples = options.max_samples = 14; // ten, and some to spare for a stalled host
     const evt_bench_stats stats = run([&] {
         REQUIRE_OK(evt_stream_synchronize_for(used, patience));
         REQUIRE_CU(cu.cuMemcpyDtoHAsync(copied.data(), memory, bytes, native(used)));

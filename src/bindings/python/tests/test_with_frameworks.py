@@ -556,6 +556,19 @@ def test_an_upload_that_the_host_waits_for_gets_no_verdict_and_keeps_the_gate(to
     assert "gate" in found.applied
 
 
+@pytest.mark.parametrize("switches", [100, 200, 300, 450, 700])
+def test_work_that_only_switches_streams_many_times_is_no_escape(torch, switches):
+    side = torch.cuda.Stream()
+
+    def switching():
+        for _ in range(switches):
+            with torch.cuda.stream(side):
+                pass
+        torch.cuda._sleep(1000)
+
+    assert "other_streams" not in gpuevent.bench(switching).warnings
+
+
 def test_an_upload_that_escapes_is_found_though_the_work_loses_its_gate(torch):
     host, side = torch.empty(8 << 20, dtype=torch.uint8).pin_memory(), torch.cuda.Stream()
     device = host.cuda()
