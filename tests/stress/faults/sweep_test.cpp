@@ -34,6 +34,9 @@ int usual_rounds() { return on_opencl() ? 2 : 4; }
 // scheduled. Where those take part, more of what is still pointed to is a leak only if it goes on
 // growing in the second half of a long trial, when those have settled.
 constexpr int long_rounds = 48;
+// Anchors come with time, so a slow machine can add one in each round. But a clock keeps only 96,
+// which is less than a trial of this length allows.
+constexpr int longest_rounds = 480;
 
 bool keeps_by_timing(const EntryPoint& entry) {
     constexpr std::array<std::string_view, 7> prefixes{"trace",
@@ -185,9 +188,10 @@ void trial(const EntryPoint& entry, const Fault& fault, int rounds, Findings& fi
     for (int round = 0; round <= rounds; ++round) {
         // Events that a helper thread makes pile up in the cache of the thread that lets go of
         // them, which would look like a leak. A thread that ends gives its cache back.
-        rounds == long_rounds ? std::thread(play, round).join() : play(round);
-        if (round + 1 == long_rounds / 2) findings.halfway = holdings_at_rest();
-        if (round + 1 == long_rounds) findings.before_last_round = holdings_at_rest();
+        rounds >= long_rounds ? std::thread(play, round).join() : play(round);
+        if (rounds < long_rounds) continue;
+        if (round + 1 == rounds / 2) findings.halfway = holdings_at_rest();
+        if (round + 1 == rounds) findings.before_last_round = holdings_at_rest();
     }
     EXPECT(thread_state() == thread_before);
 
@@ -206,10 +210,17 @@ std::string name_of(const EntryPoint& entry, const Fault& fault) {
 
 Findings run_in_fork(const EntryPoint& entry, const Fault& fault, int rounds) {
     auto& findings = shared_with_forks<Findings>();
-    const Outcome outcome = Child([&] { trial(entry, fault, rounds, findings); }).wait();
+    Child child([&] { trial(entry, fault, rounds, findings); });
+    const Outcome outcome = rounds == longest_rounds ? child.wait(600 * second) : child.wait();
     report(outcome.exit_code == 0, name_of(entry, fault) + describe(outcome),
            TEST_HERE("the trial passes"), false);
     return findings;
+}
+
+// A leak adds one in each round, and scheduling far fewer than one in two.
+std::string growth_in_second_half(const EntryPoint& entry, const Fault& fault, int rounds) {
+    const Findings findings = run_in_fork(entry, fault, rounds);
+    return excess(findings.before_last_round, findings.halfway, rounds / 4);
 }
 
 Findings run_trial(const EntryPoint& entry, const Fault& fault, const Holdings& usual) {
@@ -221,10 +232,9 @@ Findings run_trial(const EntryPoint& entry, const Fault& fault, const Holdings& 
     std::string leaked = excess(findings.at_end, usual, 0);
     if (!leaked.empty() && keeps_by_timing(entry)) {
         constexpr int64_t any_number = INT32_MAX;
-        // A leak adds one in each round, and scheduling far fewer than one in two.
-        const Findings longer = run_in_fork(entry, fault, long_rounds);
-        leaked = excess(findings.at_end, usual, any_number) +
-                 excess(longer.before_last_round, longer.halfway, long_rounds / 4);
+        std::string grown = growth_in_second_half(entry, fault, long_rounds);
+        if (!grown.empty()) grown = growth_in_second_half(entry, fault, longest_rounds);
+        leaked = excess(findings.at_end, usual, any_number) + grown;
     }
     if (findings.lost_blocks + findings.lost_driver_objects > 0) {
         leaked += "no pointer is left to " + std::to_string(findings.lost_blocks) + " blocks and " +
